@@ -1,0 +1,68 @@
+//! Dominator trees of any graph rooted at node 0, with constant-time queries.
+//!
+//! Built by Cooper, Harvey and Kennedy's iteration, which also handles irreducible graphs.
+
+use super::cfg::{Edges, reverse_post_order};
+
+pub struct DominatorTree {
+    parents: Vec<Option<usize>>,
+    /// Each node's position in a pre-order walk of the tree, and the position after its subtree.
+    spans: Vec<(usize, usize)>,
+}
+
+impl DominatorTree {
+    /// Every node must be reachable from node 0.
+    pub fn new(successors: &[Edges], predecessors: &[Edges]) -> DominatorTree {
+        let order = reverse_post_order(0, |node| successors[node].iter().copied());
+        let mut rank = vec![0; order.len()];
+        for (position, &node) in order.iter().enumerate() {
+            rank[node] = position;
+        }
+        let mut parents = vec![None; order.len()];
+        let mut changed = true;
+        while std::mem::take(&mut changed) {
+            for &node in &order[1..] {
+                let known = predecessors[node].iter().copied().filter(|&p| p == 0 || parents[p].is_some());
+                // Latest first, so that the walks up from a long chain of predecessors share their steps.
+                let parent = known.rev().reduce(|mut a, mut b| {
+                    while a != b {
+                        let deeper = if rank[a] > rank[b] { &mut a } else { &mut b };
+                        *deeper = parents[*deeper].unwrap_or(0);
+                    }
+                    a
+                });
+                changed |= std::mem::replace(&mut parents[node], parent) != parent;
+            }
+        }
+        let spans = subtree_spans(&order, &parents);
+        DominatorTree { parents, spans }
+    }
+
+    pub fn parent(&self, node: usize) -> Option<usize> {
+        self.parents[node]
+    }
+
+    /// Every node dominates itself.
+    pub fn dominates(&self, ancestor: usize, node: usize) -> bool {
+        let (start, end) = self.spans[ancestor];
+        (start..end).contains(&self.spans[node].0)
+    }
+}
+
+/// `order` lists each parent before its children.
+pub(super) fn subtree_spans(order: &[usize], parents: &[Option<usize>]) -> Vec<(usize, usize)> {
+    let mut sizes = vec![1; order.len()];
+    for &node in order.iter().rev() {
+        if let Some(parent) = parents[node] {
+            sizes[parent] += sizes[node];
+        }
+    }
+    let (mut spans, mut next_free, mut next_root) = (vec![(0, 0); order.len()], vec![0; order.len()], 0);
+    for &node in order {
+        let free = parents[node].map_or(&mut next_root, |parent| &mut next_free[parent]);
+        let start = std::mem::replace(free, *free + sizes[node]);
+        spans[node] = (start, start + sizes[node]);
+        next_free[node] = start + 1;
+    }
+    spans
+}
