@@ -4,3 +4,4 @@ mod analysis;
 mod engine;
 mod ir;
 mod plan;
+mod scalar;

@@ -8,6 +8,8 @@ pub struct DominatorTree {
     parents: Vec<Option<usize>>,
     /// Each node's position in a pre-order walk of the tree, and the position after its subtree.
     spans: Vec<(usize, usize)>,
+    /// The node at each position.
+    preorder: Vec<usize>,
 }
 
 impl DominatorTree {
@@ -35,11 +37,26 @@ impl DominatorTree {
             }
         }
         let spans = subtree_spans(&order, &parents);
-        DominatorTree { parents, spans }
+        let mut preorder = order;
+        for (node, &(position, _)) in spans.iter().enumerate() {
+            preorder[position] = node;
+        }
+        DominatorTree { parents, spans, preorder }
     }
 
     pub fn parent(&self, node: usize) -> Option<usize> {
         self.parents[node]
+    }
+
+    pub fn children(&self, node: usize) -> impl Iterator<Item = usize> {
+        let (start, end) = self.spans[node];
+        let at = move |position| (position < end).then(|| self.preorder[position]);
+        std::iter::successors(at(start + 1), move |&child| at(self.spans[child].1))
+    }
+
+    /// A node's place in a pre-order walk of the tree, where each subtree is one run.
+    pub fn position(&self, node: usize) -> usize {
+        self.spans[node].0
     }
 
     /// Every node dominates itself.

@@ -1,12 +1,15 @@
 //! Facts about a function: control flow, loops, values and memory. Nothing here edits the IR.
 
+pub mod alias;
 pub mod cfg;
 pub mod dominators;
+pub mod effects;
 pub mod loops;
 
 use crate::ir::{Block, Function, Value};
 use cfg::Cfg;
 use dominators::DominatorTree;
+use itertools::Itertools;
 use loops::{LoopId, Loops};
 
 /// A function's control flow at one moment: its graph, dominator tree and loops.
@@ -31,6 +34,12 @@ impl Flow {
 
     pub fn immediate_dominator(&self, block: Block) -> Option<Block> {
         Some(self.cfg.blocks[self.dominators.parent(self.cfg.index(block)?)?])
+    }
+
+    /// A block's reachable predecessors, each once, in reverse post-order.
+    pub fn predecessors(&self, block: Block) -> impl Iterator<Item = Block> {
+        let sources = self.cfg.index(block).into_iter().flat_map(|index| &self.cfg.predecessors[index]);
+        sources.dedup().map(|&from| self.cfg.blocks[from])
     }
 
     /// The innermost loop around a block.

@@ -94,6 +94,23 @@ impl Predicate {
     }
 }
 
+/// `llvm.memset`, `llvm.memcpy` or `llvm.memmove`.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum MemoryIntrinsic {
+    Set,
+    Copy,
+    Move,
+}
+
+/// Positions of the operands.
+impl MemoryIntrinsic {
+    pub const DESTINATION: usize = 0;
+    /// The byte to store, or the address to read.
+    pub const SOURCE: usize = 1;
+    pub const LENGTH: usize = 2;
+    pub const VOLATILE: usize = 3;
+}
+
 impl Value {
     /// The opcode of an instruction or of a constant expression.
     pub fn op(self) -> Option<Op> {
@@ -229,6 +246,16 @@ impl Value {
     pub fn intrinsic(self) -> Option<String> {
         let callee = self.callee().filter(|callee| llvm!(LLVMGetIntrinsicID(callee.0)) != 0)?;
         callee.name().strip_prefix("llvm.").map(str::to_owned)
+    }
+
+    /// Not the `inline` and element-wise atomic variants, which promise more.
+    pub fn memory_intrinsic(self) -> Option<MemoryIntrinsic> {
+        match self.intrinsic()?.split_once(".p")?.0 {
+            "memset" => Some(MemoryIntrinsic::Set),
+            "memcpy" => Some(MemoryIntrinsic::Copy),
+            "memmove" => Some(MemoryIntrinsic::Move),
+            _ => None,
+        }
     }
 
     /// The first index of an `extractvalue`.

@@ -10,6 +10,7 @@
 
 mod block;
 mod builder;
+mod edges;
 mod flags;
 mod function;
 mod instruction;
@@ -19,9 +20,10 @@ mod value;
 
 pub use block::Block;
 pub use builder::Builder;
+pub use edges::Detour;
 pub use flags::Flags;
 pub use function::{Function, Module};
-pub use instruction::{Op, Predicate};
+pub use instruction::{MemoryIntrinsic, Op, Predicate};
 pub use metadata::{Location, Metadata};
 pub use types::{Layout, Type, TypeKind};
 pub use value::Value;

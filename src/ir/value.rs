@@ -24,6 +24,12 @@ impl Value {
         String::from_utf8_lossy(&self.name_bytes()).into_owned()
     }
 
+    /// The name of a value made from this one. An unnamed value's stays unnamed.
+    pub fn name_with(self, suffix: &str) -> Vec<u8> {
+        let name = self.name_bytes();
+        if name.is_empty() { name } else { [&name, suffix.as_bytes()].concat() }
+    }
+
     /// Names an instruction; constants, which builders may return instead, are left alone.
     pub fn named(self, name: impl AsRef<[u8]>) -> Value {
         if self.is_instruction() {
