@@ -2,6 +2,21 @@
 
 mod analysis;
 mod engine;
+mod error;
 mod ir;
+mod optimizer;
+mod options;
+mod pipeline;
 mod plan;
+mod report;
 mod scalar;
+
+pub use engine::{NestReport, Outcome, Refusal, Transformed};
+pub use error::Error;
+pub use optimizer::Optimizer;
+pub use options::{Caches, Options, Schedule, VectorUnit};
+pub use report::{Event, Notice, PassReport, Report};
+
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub use ir::process;

@@ -15,6 +15,9 @@ mod flags;
 mod function;
 mod instruction;
 mod metadata;
+mod module;
+#[cfg(feature = "cli")]
+pub mod process;
 mod types;
 mod value;
 
@@ -25,6 +28,7 @@ pub use flags::Flags;
 pub use function::{Function, Module};
 pub use instruction::{MemoryIntrinsic, Op, Predicate};
 pub use metadata::{Location, Metadata};
+pub use module::{INSTCOMBINE, Target, check_llvm_pipeline};
 pub use types::{Layout, Type, TypeKind};
 pub use value::Value;
 

@@ -1,0 +1,4 @@
+//! Every integration test, in one binary so that LLVM is linked once.
+
+mod command_line;
+mod support;
