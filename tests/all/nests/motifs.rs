@@ -1,0 +1,219 @@
+//! The outlines of generated programs: the families of nests that numeric code is made of.
+
+use super::generate::Generator;
+use super::program::Statement::{Assign, Store};
+use super::program::Value::{Load, Scalar};
+use super::program::{Access, Index, Operator, Statement, Value};
+
+type Body<'a> = &'a mut dyn FnMut(&mut Generator, &[Index]) -> Vec<Statement>;
+
+impl Generator {
+    /// One motif or a few, which then tend to share arrays.
+    pub fn motifs(&mut self) -> Vec<Statement> {
+        let motifs: [fn(&mut Generator) -> Vec<Statement>; 10] = [
+            Self::contraction_in_memory,
+            Self::contraction_in_memory,
+            Self::contraction_in_scalar,
+            Self::contraction_in_scalar,
+            Self::stencil,
+            Self::stencil,
+            Self::factorisation,
+            Self::chain,
+            Self::recurrence,
+            |g| vec![g.free_form()],
+        ];
+        (0..self.pick(&[1, 1, 1, 1, 1, 2])).flat_map(|_| self.pick(&motifs)(self)).collect()
+    }
+
+    fn any_sizes(&mut self, counts: &[usize]) -> Vec<usize> {
+        (0..self.pick(counts)).map(|_| self.any_size()).collect()
+    }
+
+    /// A perfect nest, sometimes triangular, that keeps `margin` away from both ends of each size.
+    fn nest(&mut self, sizes: &[usize], margin: i64, body: Body) -> Vec<Statement> {
+        self.nest_within(&[], sizes, margin, body)
+    }
+
+    fn nest_within(&mut self, outer: &[Index], sizes: &[usize], margin: i64, body: Body) -> Vec<Statement> {
+        let Some((&size, inner)) = sizes.split_first() else { return body(self, outer) };
+        let (mut low, mut high) = (Index::from(margin), self.size(size) - margin);
+        let diagonal = self.any_counter();
+        if margin == 0 && !self.scope.is_empty() && self.extent(&diagonal) == size && self.chance(35) {
+            let bound = if self.chance(50) { &mut low } else { &mut high };
+            *bound = diagonal + self.pick(&[0, 1]);
+        }
+        vec![
+            self.between(size, low, high, |g, i| g.nest_within(&[outer, &[i]].concat(), inner, margin, body)),
+        ]
+    }
+
+    /// The two operands of a product, each indexed by some of the output's counters and by the summed ones.
+    fn factors(&mut self, kept: &[Index], summed: &[Index]) -> [Value; 2] {
+        let (left, right) = kept.split_at(kept.len().div_ceil(2));
+        let window = self.chance(15);
+        [(left, window), (right, false)].map(|(kept, window)| {
+            let mut counters = self.shuffled([kept, summed].concat());
+            counters.truncate(3);
+            if window {
+                counters =
+                    kept.iter().zip(summed.iter().cycle()).map(|(i, k)| i.clone() + k.clone()).collect();
+            }
+            Load(self.cell(&counters, 10))
+        })
+    }
+
+    /// `c[i][j] += a[i][k] * b[k][j]`, in any order of loops.
+    fn contraction_in_memory(&mut self) -> Vec<Statement> {
+        let sizes = self.any_sizes(&[2, 2, 3, 3, 3, 3, 4]);
+        self.nest(&sizes, 0, &mut |g, counters| {
+            let counters = g.shuffled(counters.to_vec());
+            let (kept, summed) = counters.split_at(counters.len() - 1);
+            let total = g.cell(kept, 15);
+            let factors = g.factors(kept, summed);
+            vec![Store(total.clone(), g.accumulate(Load(total), factors))]
+        })
+    }
+
+    /// `s = 0; for k { s += a[i][k] * b[k][j] }; c[i][j] = f(s)`, or the same with `c[i][j]` for `s`.
+    fn contraction_in_scalar(&mut self) -> Vec<Statement> {
+        let (kept, summed) = (self.any_sizes(&[1, 2, 2]), self.any_sizes(&[1, 1, 1, 1, 2]));
+        self.nest(&kept, 0, &mut |g, kept| {
+            let result = g.cell(kept, 15);
+            let first = if g.chance(60) { Value::Constant(0) } else { g.combine(vec![Load(result.clone())]) };
+            let total = if g.chance(75) { Scalar(g.any_scalar()) } else { Load(result.clone()) };
+            let mut body = vec![assign(&total, first)];
+            body.extend(g.nest(&summed, 0, &mut |g, summed| {
+                let factors = g.factors(kept, summed);
+                vec![assign(&total, g.accumulate(total.clone(), factors))]
+            }));
+            body.push(Store(result, g.combine(vec![total])));
+            if g.chance(15) {
+                body.extend(g.nest(&summed[..1], 0, &mut |g, summed| {
+                    let (to, from) = (g.cell(summed, 20), g.any_load());
+                    vec![Store(to.clone(), g.combine(vec![Load(to), from]))]
+                }));
+            }
+            body
+        })
+    }
+
+    /// Sweeps between up to three grids, or within one, usually inside a time loop.
+    fn stencil(&mut self) -> Vec<Statement> {
+        let sizes = self.any_sizes(&[1, 1, 2, 2, 2, 2, 3]);
+        let grids: Vec<_> = (0..self.pick(&[1, 2, 2, 2, 3])).map(|_| self.array(&sizes, 10)).collect();
+        let reach = self.pick(&[1, 1, 1, 2]);
+        let mut sweeps = |g: &mut Generator, _: &[Index]| {
+            let pairs = grids.iter().zip(grids.iter().cycle().skip(1));
+            let sweep = |(&from, &to)| {
+                g.nest(&sizes, reach, &mut |g, at| {
+                    let points =
+                        (0..g.pick(&[1, 2, 3, 4])).map(|_| Load(g.neighbour(from, at, reach))).collect();
+                    vec![Store(g.access(to, at), g.combine(points))]
+                })
+            };
+            pairs.flat_map(sweep).collect()
+        };
+        let time = self.any_sizes(&[0, 1, 1, 1]);
+        self.nest(&time, 0, &mut sweeps)
+    }
+
+    fn neighbour(&mut self, array: usize, at: &[Index], reach: i64) -> Access {
+        let moved: Vec<_> =
+            at.iter().map(|i| i.clone() + self.pick(&[-reach, -1, 0, 0, 0, 1, reach])).collect();
+        self.access(array, &moved)
+    }
+
+    /// `a[i][j] -= a[i][k] * a[k][j]` over a triangle, with a division at its edge: LU, Cholesky and solves.
+    fn factorisation(&mut self) -> Vec<Statement> {
+        let n = self.any_size();
+        let a = self.array(&[n, n], 30);
+        let b = if self.chance(60) { a } else { self.array(&[n, n], 0) };
+        let update = |g: &mut Generator, i: &Index, j: &Index, k: Index| {
+            let total = g.access(b, &[i.clone(), j.clone()]);
+            let across = if g.chance(75) { [k.clone(), j.clone()] } else { [j.clone(), k.clone()] };
+            let factors = [Load(g.access(a, &[i.clone(), k])), Load(g.access(b, &across))];
+            vec![Store(total.clone(), g.accumulate(Load(total), factors))]
+        };
+        let divide = |g: &mut Generator, i: &Index, j: &Index| {
+            let (cell, pivot) = (g.access(b, &[i.clone(), j.clone()]), g.access(a, &[j.clone(), j.clone()]));
+            Store(cell.clone(), Load(cell).with(Operator::Divide, Load(pivot)))
+        };
+        let right_looking = |g: &mut Generator, k: Index| {
+            vec![g.between(n, k.clone() + 1, g.size(n), |g, i| {
+                vec![divide(g, &i, &k), g.between(n, k.clone() + 1, g.size(n), |g, j| update(g, &i, &j, k))]
+            })]
+        };
+        let by_dot_products = |g: &mut Generator, i: Index| {
+            let lower = g.between(n, 0.into(), i.clone(), |g, j| {
+                vec![g.between(n, 0.into(), j.clone(), |g, k| update(g, &i, &j, k)), divide(g, &i, &j)]
+            });
+            let upper = g.between(n, i.clone(), g.size(n), |g, j| {
+                vec![g.between(n, 0.into(), i.clone(), |g, k| update(g, &i, &j, k))]
+            });
+            g.pick(&[vec![lower.clone(), upper.clone()], vec![lower], vec![upper]])
+        };
+        match self.pick(&[0, 0, 1, 1, 1, 2]) {
+            0 => vec![self.over(n, right_looking)],
+            1 => vec![self.over(n, by_dot_products)],
+            _ => self.nest(&[n, n, n], 0, &mut |g, at| update(g, &at[1], &at[2], at[0].clone())),
+        }
+    }
+
+    /// Element-wise nests, each reading what the one before wrote, perhaps shifted or transposed.
+    fn chain(&mut self) -> Vec<Statement> {
+        let sizes = self.any_sizes(&[1, 2, 2]);
+        let margin = self.pick(&[0, 0, 1]);
+        let mut source = self.array(&sizes, 50);
+        let mut link = |g: &mut Generator, at: &[Index]| {
+            let order = if g.chance(25) { g.shuffled(at.to_vec()) } else { at.to_vec() };
+            let from =
+                if margin > 0 { g.neighbour(source, &order, margin) } else { g.access(source, &order) };
+            let mut operands = vec![Load(from)];
+            operands.extend(g.chance(50).then(|| Load(g.cell(at, 70))));
+            let to = g.cell(at, 25);
+            source = to.array;
+            vec![Store(to, g.combine(operands))]
+        };
+        (0..self.pick(&[2, 2, 3, 4])).flat_map(|_| self.nest(&sizes, margin, &mut link)).collect()
+    }
+
+    /// A filter along rows or columns whose state is carried in scalars.
+    fn recurrence(&mut self) -> Vec<Statement> {
+        let (lines, along) = (self.any_size(), self.any_size());
+        vec![self.over(lines, |g, i| {
+            let order = g.pick(&[1, 2]);
+            let mut body: Vec<_> = (0..order).map(|state| Assign(state, g.constant())).collect();
+            body.push(g.over(along, |g, j| {
+                let at = g.shuffled(vec![i, j]);
+                let inputs = (0..order).map(Scalar).chain([Load(g.cell(&at, 40))]).collect();
+                let (output, to) = (g.combine(inputs), g.cell(&at, 40));
+                vec![Assign(2, output), Assign(1, Scalar(0)), Assign(0, Scalar(2)), Store(to, Scalar(2))]
+            }));
+            body
+        })]
+    }
+
+    /// Any tree of loops and assignments, up to three deep.
+    fn free_form(&mut self) -> Statement {
+        let depth = self.scope.len();
+        if self.chance([100, 65, 30, 0][depth]) {
+            let size = self.any_size();
+            let mut body =
+                |g: &mut Generator, _: &[Index]| (0..g.pick(&[1, 2, 2])).map(|_| g.free_form()).collect();
+            return self.nest(&[size], 0, &mut body).remove(0);
+        }
+        let place = |g: &mut Generator| if g.chance(15) { Scalar(g.any_scalar()) } else { g.any_load() };
+        let to = place(self);
+        let operands = vec![if self.chance(50) { to.clone() } else { place(self) }, place(self)];
+        assign(&to, self.combine(operands))
+    }
+}
+
+/// Assigns to the scalar or cell that `place` reads.
+fn assign(place: &Value, value: Value) -> Statement {
+    match place {
+        Scalar(scalar) => Assign(*scalar, value),
+        Load(cell) => Store(cell.clone(), value),
+        _ => unreachable!("{place:?} is not a place"),
+    }
+}

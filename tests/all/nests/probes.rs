@@ -1,0 +1,130 @@
+//! Instruments IR to show what memory does not: which side of a run-time check ran, and whether an
+//! instruction broke the promise of its flags. Hardware ignores those flags, but later passes do not.
+
+use super::trial::Effects;
+use inkwell::module::Module;
+use itertools::Itertools;
+use std::collections::BTreeSet;
+use std::fmt::Write;
+
+/// The 32-bit fields at `trial::PROBES`.
+#[derive(Clone, Copy)]
+pub enum Field {
+    /// A hash of the calls to `@observe`.
+    Events,
+    Fast,
+    Fallback,
+    /// The number of the last line that broke a flag.
+    PoisonedLine,
+}
+
+impl Field {
+    pub fn of(self, effects: &Effects) -> u32 {
+        u32::from_le_bytes(effects.memory.last().unwrap().as_chunks().0[self as usize])
+    }
+}
+
+/// Makes both sides of every run-time check set their field.
+pub fn mark_sides(module: &Module) {
+    let context = module.get_context();
+    let (builder, probe) = (context.create_builder(), module.get_function("probe").unwrap());
+    for block in module.get_functions().flat_map(|function| function.get_basic_blocks()) {
+        for (prefix, field) in [("loopwright.fast", Field::Fast), ("loopwright.fallback", Field::Fallback)] {
+            if block.get_name().to_bytes().starts_with(prefix.as_bytes()) {
+                builder.position_before(&block.get_terminator().unwrap());
+                let arguments =
+                    [field as u64, 1].map(|value| context.i32_type().const_int(value, false).into());
+                builder.build_call(probe, &arguments, "").unwrap();
+            }
+        }
+    }
+}
+
+/// Puts a check before each instruction that has `nsw`, `nuw`, `exact` or `disjoint`. It works on text,
+/// as LLVM 14's C API cannot read those flags. The checks need their callers' features, to agree on how vectors
+/// are passed.
+pub fn trap_poison(module: &str, features: &str) -> String {
+    let (mut text, mut checks) = (String::new(), BTreeSet::new());
+    for (line, number) in module.lines().zip(1..) {
+        if let Some(Flagged { opcode, flags, ty, left, right }) = Flagged::parse(line) {
+            for flag in flags {
+                writeln!(
+                    text,
+                    "  call void @\"{opcode} {flag} {ty}\"({ty} {left}, {ty} {right}, i32 {number})"
+                )
+                .unwrap();
+                checks.insert((opcode, flag, ty));
+            }
+        }
+        writeln!(text, "{line}").unwrap();
+    }
+    text.extend(checks.into_iter().map(|(opcode, flag, ty)| check(opcode, flag, ty, features)));
+    text
+}
+
+/// `%x = OPCODE FLAGS TY LEFT, RIGHT`
+struct Flagged<'a> {
+    opcode: &'a str,
+    flags: Vec<&'a str>,
+    ty: &'a str,
+    left: &'a str,
+    right: &'a str,
+}
+
+impl Flagged<'_> {
+    fn parse(line: &str) -> Option<Flagged<'_>> {
+        let mut words = words(line.split_once(" = ")?.1).peekable();
+        let opcodes = ["add", "sub", "mul", "shl", "udiv", "sdiv", "lshr", "ashr", "or"];
+        let opcode = words.next().filter(|word| opcodes.contains(word))?;
+        let flags =
+            words.peeking_take_while(|word| ["nsw", "nuw", "exact", "disjoint"].contains(word)).collect();
+        let (ty, left, right) = words.next_tuple()?;
+        Some(Flagged { opcode, flags, ty, left, right })
+    }
+}
+
+/// Splits at spaces and commas, but not within a vector or a constant expression such as `splat (i32 1)`.
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    let (mut depth, mut start) = (0, 0);
+    let ends = text.char_indices().chain([(text.len(), ',')]).filter(move |&(at, character)| {
+        depth += i32::from("<(".contains(character)) - i32::from(">)".contains(character));
+        depth == 0 && (character == ',' || character == ' ' && !text[at..].starts_with(" ("))
+    });
+    ends.map(move |(end, _)| &text[std::mem::replace(&mut start, end + 1)..end])
+        .filter(|word| !word.is_empty())
+}
+
+/// A function that records `%line` if the flag does not hold for `%a` and `%b`.
+fn check(opcode: &str, flag: &str, ty: &str, features: &str) -> String {
+    let (shape, bits) = ty.trim_end_matches('>').rsplit_once('i').unwrap();
+    let of_width = |bits: u32| format!("{shape}i{bits}{}", if shape.is_empty() { "" } else { ">" });
+    let (wide, mask) = (of_width(2 * bits.parse::<u32>().unwrap()), of_width(1));
+    let lanes =
+        shape.trim_start_matches('<').split(' ').next().filter(|lanes| !lanes.is_empty()).unwrap_or("1");
+    let differs = match (flag, opcode) {
+        ("disjoint", _) => format!("%both = and {ty} %a, %b\n%differs = icmp ne {ty} %both, zeroinitializer"),
+        ("exact", _) => {
+            let inverse = if opcode.ends_with("div") { "mul" } else { "shl" };
+            format!(
+                "%c = {opcode} {ty} %a, %b\n%back = {inverse} {ty} %c, %b\n%differs = icmp ne {ty} %back, %a"
+            )
+        }
+        _ => {
+            let extend = if flag == "nsw" { "sext" } else { "zext" };
+            let [a, b, c] =
+                ["a", "b", "c"].map(|name| format!("%wide.{name} = {extend} {ty} %{name} to {wide}"));
+            format!(
+                "%c = {opcode} {ty} %a, %b\n{a}\n{b}\n{c}\n%true = {opcode} {wide} %wide.a, %wide.b\n\
+                 %differs = icmp ne {wide} %true, %wide.c"
+            )
+        }
+    };
+    let field = Field::PoisonedLine as u32;
+    format!(
+        "define internal void @\"{opcode} {flag} {ty}\"({ty} %a, {ty} %b, i32 %line) \"target-features\"=\"{features}\" {{\n\
+         {differs}\n\
+         %lanes = bitcast {mask} %differs to i{lanes}\n%broken = icmp ne i{lanes} %lanes, 0\n\
+         br i1 %broken, label %record, label %done\n\
+         record:\ncall void @probe(i32 {field}, i32 %line)\nbr label %done\ndone:\nret void\n}}\n"
+    )
+}
