@@ -31,7 +31,10 @@ fn configure() -> Result<(), String> {
     }
     let version = match env::var(format!("DEP_LLVM_{major}_CONFIG_PATH")) {
         Ok(llvm_config) => checked_version(&llvm_config, major, minor)?,
-        // Either llvm-sys found nothing, or the host links LLVM by itself.
+        Err(_) if cfg!(any(feature = "cli", feature = "prefer-dynamic")) => {
+            return Err(format!("LLVM {major} was not found. {}", remedy(major, minor)));
+        }
+        // A host may link LLVM by itself, and then llvm-sys does not say which.
         Err(_) => major.to_string(),
     };
     println!("cargo::rustc-env=LOOPWRIGHT_LLVM_VERSION={version}");
@@ -47,7 +50,14 @@ fn checked_version(llvm_config: &str, major: u32, minor: u32) -> Result<String, 
         return Ok(version);
     }
     Err(format!(
-        "this build is for LLVM {major}, but {llvm_config} is LLVM {version}. Install LLVM {major} \
-         (on Debian: apt-get install llvm-{major}-dev) and set LLVM_SYS_{major}{minor}_PREFIX=/usr/lib/llvm-{major}"
+        "this build is for LLVM {major}, but {llvm_config} is LLVM {version}. {}",
+        remedy(major, minor)
     ))
+}
+
+fn remedy(major: u32, minor: u32) -> String {
+    format!(
+        "Install it (on Debian: apt-get install llvm-{major}-dev) and set LLVM_SYS_{major}{minor}_PREFIX \
+         to its directory (on Debian: /usr/lib/llvm-{major})"
+    )
 }

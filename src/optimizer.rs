@@ -66,12 +66,15 @@ impl Optimizer {
         self.run_observed(module, machine, |_| {})
     }
 
-    /// Like [`run`](Self::run), and calls `observer` as the work goes on. It must not edit the module.
+    /// Like [`run`](Self::run), and calls `observer` as the work goes on.
+    ///
+    /// The observer runs on the calling thread. It is `Send` so that it cannot hold the module, and
+    /// so cannot edit it in the middle of a pass.
     pub fn run_observed<'m>(
         &self,
         module: &Module<'_>,
         machine: impl Into<Option<&'m TargetMachine>>,
-        mut observer: impl FnMut(Event<'_>),
+        mut observer: impl FnMut(Event<'_>) + Send,
     ) -> Result<Report, Error> {
         self.start(ir::Module::of(module), machine.into().map(Target::of), None, &mut observer)
     }

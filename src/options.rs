@@ -33,6 +33,8 @@ pub struct Options {
     pub schedule: Option<Schedule>,
     /// Make only this many of the numbered steps that [`Event::Step`](crate::Event::Step) announces.
     pub bisect_limit: Option<u64>,
+    /// Announce the module's text after each pass, as an [`Event::Printed`](crate::Event::Printed).
+    pub print_after_all: bool,
     /// After each change, check the dominator tree against a second algorithm.
     pub verify_dominators: bool,
     /// After each change, check loop info against the definition of a natural loop.
@@ -52,6 +54,7 @@ impl Default for Options {
             ignore_cost: false,
             schedule: None,
             bisect_limit: None,
+            print_after_all: false,
             verify_dominators: false,
             verify_loops: false,
         }

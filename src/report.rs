@@ -2,6 +2,7 @@
 
 use crate::engine::{NestReport, Outcome};
 use std::fmt;
+use std::ops::Range;
 use std::time::Duration;
 
 /// What a run did and refused. It owns its data, and refers to no IR.
@@ -35,6 +36,8 @@ pub struct PassReport {
     pub name: String,
     /// How many functions it changed. `None` for LLVM's passes, which do not say.
     pub functions_changed: Option<usize>,
+    /// The part of [`Report::nests`] that this pass added.
+    pub nests: Range<usize>,
     /// Wall-clock time.
     pub time: Duration,
 }
@@ -89,6 +92,12 @@ pub enum Event<'a> {
         /// Whether the step is within the limit.
         runs: bool,
     },
-    /// A pass has been over the whole module, which has not been verified yet.
-    Finished(&'a PassReport),
+    /// The module after a pass and before its verification, under
+    /// [`Options::print_after_all`](crate::Options::print_after_all).
+    Printed {
+        /// The pass's name.
+        pass: &'a str,
+        /// The module as text IR.
+        module: &'a str,
+    },
 }

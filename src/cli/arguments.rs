@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, bail};
 use clap::{ArgAction, CommandFactory, Parser};
 use loopwright::{Caches, Error, Optimizer, Options, Schedule};
+use regex_lite::Regex;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -118,6 +119,15 @@ pub struct ReportArguments {
     /// Say what was done to each nest, or why nothing was
     #[arg(long)]
     pub explain: bool,
+    /// Print a remark for each nest rebuilt by a pass whose name matches
+    #[arg(long, value_name = "REGEX")]
+    pub pass_remarks: Option<Regex>,
+    /// Print a remark for each nest left alone by a pass whose name matches
+    #[arg(long, value_name = "REGEX")]
+    pub pass_remarks_missed: Option<Regex>,
+    /// Write every remark as YAML, for LLVM's opt-viewer
+    #[arg(long, value_name = "FILE")]
+    pub pass_remarks_output: Option<PathBuf>,
     /// Count transforms and refusals
     #[arg(long)]
     pub stats: bool,
@@ -136,7 +146,7 @@ pub struct DebugArguments {
     pub opt_bisect_limit: Option<i64>,
     /// Print the module after each pass
     #[arg(long)]
-    pub print_after_all: bool,
+    print_after_all: bool,
     /// Check dominator trees after each change
     #[arg(long)]
     verify_dom_info: bool,
@@ -175,6 +185,7 @@ impl Arguments {
             ignore_cost: debugging.ignore_cost,
             schedule: schedule.map(|((function, nest), text)| Schedule { function, nest, text }),
             bisect_limit: debugging.opt_bisect_limit.and_then(|limit| limit.try_into().ok()),
+            print_after_all: debugging.print_after_all,
             verify_dominators: debugging.verify_dom_info,
             verify_loops: debugging.verify_loop_info,
         }

@@ -1,6 +1,6 @@
 //! `--explain`: each nest's story, for a person to read.
 
-use super::style::{BAD, GOOD, STRONG};
+use super::style::{BAD, GOOD, STRONG, printable};
 use itertools::Itertools;
 use loopwright::{NestReport, Outcome, Report};
 
@@ -22,7 +22,8 @@ fn story(nest: &NestReport) -> String {
     } else {
         String::new()
     };
-    let title = format!("{STRONG}{place}nest {}:{}{STRONG:#}{block}", nest.function, nest.number);
+    let name = printable(&format!("{place}nest {}:{}{block}", nest.function, nest.number));
+    let title = format!("{STRONG}{name}{STRONG:#}");
     let told = match &nest.outcome {
         Outcome::Transformed(done) => [
             format!("{title}: {GOOD}optimised{GOOD:#}: {}\n", done.transforms.join(", ")),
@@ -50,5 +51,5 @@ fn section(heading: &str, text: &str) -> String {
     if text.is_empty() {
         return String::new();
     }
-    format!("  {heading}:\n{}", text.lines().map(|line| format!("    {line}\n")).join(""))
+    format!("  {heading}:\n{}", text.lines().map(|line| format!("    {}\n", printable(line))).join(""))
 }

@@ -24,7 +24,7 @@ pub fn read_module<'c>(context: &'c Context, path: &Path) -> Result<Module<'c>> 
     if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
         bail!("{name}: the text is UTF-16; save it as UTF-8");
     }
-    super::on_crash(&format!("{name}: corrupt or invalid input"));
+    super::on_crash(&format!("{name}: corrupt or invalid input stopped LLVM"));
     let parsed = context.create_module_from_ir(MemoryBuffer::create_from_memory_range_copy(bytes, &name));
     parsed.map_err(|message| anyhow!(reading_error(&message.to_string_lossy(), bytes)))
 }

@@ -3,6 +3,8 @@
 mod arguments;
 mod explain;
 mod files;
+mod progress;
+mod remarks;
 mod style;
 mod tables;
 mod target;
@@ -11,12 +13,12 @@ use anyhow::{Context as _, Result, bail};
 use arguments::Arguments;
 use clap::CommandFactory;
 use inkwell::context::Context;
-use inkwell::module::Module;
-use loopwright::{Event, Optimizer, Report};
+use loopwright::{Event, Optimizer, Outcome, Report};
+use progress::Progress;
 use std::io::{self, IsTerminal};
 use std::mem::ManuallyDrop;
 use std::path::Path;
-use style::{BAD, FATAL, tell};
+use style::{BAD, FATAL, printable, tell};
 
 /// Returns the exit status: 0, or 1 after any error.
 pub fn main() -> i32 {
@@ -59,10 +61,15 @@ fn run(arguments: &Arguments) -> Result<()> {
     let module = ManuallyDrop::new(files::read_module(&context, &arguments.input)?);
     let machine = target::configure(&module, &arguments.target, arguments.passes.passes.is_empty())?;
     let input = files::input_name(&arguments.input);
+    let mut progress = Progress::new();
     let report = optimizer
-        .run_observed(&module, machine.as_ref(), |event| observe(event, arguments, &module))
-        .context(input)?;
-    present(&report, arguments);
+        .run_observed(&module, machine.as_ref(), move |event| observe(event, arguments, &mut progress));
+    let report = report.context(input)?;
+    present(&report, arguments)?;
+    if let Some((function, number)) = &arguments.passes.nest {
+        require_scheduled(&report, function, *number)?;
+    }
+    on_crash("LLVM could not write the module");
     if arguments.disable_output {
         Ok(())
     } else if arguments.text {
@@ -72,29 +79,34 @@ fn run(arguments: &Arguments) -> Result<()> {
     }
 }
 
-fn observe(event: Event, arguments: &Arguments, module: &Module) {
+fn observe(event: Event, arguments: &Arguments, progress: &mut Progress) {
     match event {
+        Event::Started { pass, function } => {
+            let place =
+                function.map_or_else(String::new, |name| format!(" on function '{}'", printable(name)));
+            on_crash(&format!("internal error in pass '{pass}'{place}"));
+            progress.show(pass, &place);
+        }
         Event::Step { number, pass, subject, runs } if arguments.debugging.opt_bisect_limit.is_some() => {
             let verb = if runs { "running" } else { "NOT running" };
-            tell(&format!("BISECT: {verb} pass ({number}) {pass} on {subject}\n"));
+            progress.clear();
+            tell(&format!("BISECT: {verb} pass ({number}) {pass} on {}\n", printable(subject)));
         }
-        Event::Finished(pass) if arguments.debugging.print_after_all => {
-            tell(&format!(
-                "; *** IR Dump After {} ***\n{}",
-                pass.name,
-                module.print_to_string().to_string_lossy()
-            ));
+        Event::Printed { pass, module } => {
+            progress.clear();
+            tell(&format!("; *** IR Dump After {pass} ***\n{module}"));
         }
         _ => {}
     }
 }
 
-fn present(report: &Report, arguments: &Arguments) {
+fn present(report: &Report, arguments: &Arguments) -> Result<()> {
     tell(&report.printed);
     for notice in &report.notices {
         tell(&format!("loopwright: {BAD}warning:{BAD:#} {notice}\n"));
     }
     let wanted = &arguments.reports;
+    tell(&remarks::lines(report, wanted.pass_remarks.as_ref(), wanted.pass_remarks_missed.as_ref()));
     if wanted.explain {
         tell(&explain::explain(report));
     }
@@ -103,6 +115,22 @@ fn present(report: &Report, arguments: &Arguments) {
     }
     if wanted.time_passes {
         tell(&tables::timings(report));
+    }
+    wanted
+        .pass_remarks_output
+        .iter()
+        .try_for_each(|path| files::write(path, remarks::yaml(report).as_bytes()))
+}
+
+/// A schedule that was asked for and not used is an error, unlike any other refusal.
+fn require_scheduled(report: &Report, function: &str, number: usize) -> Result<()> {
+    let nest = report.nests.iter().find(|nest| nest.function == function && nest.number == number);
+    match nest.map(|nest| &nest.outcome) {
+        Some(Outcome::Transformed(_)) => Ok(()),
+        Some(Outcome::Refused(refusal)) => {
+            bail!("the schedule for {function}:{number} is refused: {}", refusal.cause)
+        }
+        None => bail!("there is no nest {function}:{number}; --explain lists the nests"),
     }
 }
 

@@ -12,3 +12,9 @@ pub const FATAL: Style = AnsiColor::Red.on_default().bold();
 pub fn tell(text: &str) {
     let _ = anstream::stderr().write_all(text.as_bytes());
 }
+
+/// Text from the module, with control characters spelt out so that it cannot drive the terminal.
+pub fn printable(text: &str) -> String {
+    let spell = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
+    text.chars().map(spell).collect()
+}

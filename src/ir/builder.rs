@@ -4,8 +4,6 @@
 
 use super::sys::prelude::LLVMBuilderRef;
 use super::{Block, Location, Module, Op, Predicate, Type, Value, llvm};
-use rustc_hash::FxHashMap;
-use std::cell::RefCell;
 use std::cmp::Ordering;
 use std::ffi::c_char;
 
@@ -14,16 +12,13 @@ const UNNAMED: *const c_char = c"".as_ptr();
 pub struct Builder {
     pub(super) raw: LLVMBuilderRef,
     pub(super) module: Module,
-    /// Scratch modules that hold flagged instructions to clone, by their text.
-    pub(super) templates: RefCell<FxHashMap<String, Module>>,
+    #[cfg(not(llvm_18_up))]
+    pub(super) templates: super::flags::printed::Templates,
 }
 
 impl Drop for Builder {
     fn drop(&mut self) {
         llvm!(LLVMDisposeBuilder(self.raw));
-        for template in self.templates.get_mut().values() {
-            llvm!(LLVMDisposeModule(template.0));
-        }
     }
 }
 
@@ -32,7 +27,8 @@ impl Builder {
         Builder {
             raw: llvm!(LLVMCreateBuilderInContext(module.context())),
             module,
-            templates: RefCell::default(),
+            #[cfg(not(llvm_18_up))]
+            templates: Default::default(),
         }
     }
 

@@ -65,6 +65,10 @@ impl Module {
         copy_text(llvm!(LLVMGetTarget(self.0)))
     }
 
+    pub fn text(self) -> String {
+        take_message(llvm!(LLVMPrintModuleToString(self.0)))
+    }
+
     /// Fills in the triple and the data layout where the module has none.
     pub fn adopt(self, machine: Target) {
         if self.triple().is_empty() {

@@ -5,17 +5,21 @@
 
 use super::sys::error_handling;
 use std::ffi::{CStr, c_char, c_int};
-use std::sync::Mutex;
+use std::sync::{Mutex, Once};
 
 static LAST_WORDS: Mutex<String> = Mutex::new(String::new());
 
 /// From now on, an abort, a fault or a fatal LLVM error prints `message` and the cause, and exits with 1.
 pub fn on_crash(message: String) {
     *LAST_WORDS.lock().expect("no holder of this lock panics") = message;
+    static HANDLERS: Once = Once::new();
+    HANDLERS.call_once(install_handlers);
+}
+
+fn install_handlers() {
     // SAFETY: both handlers have the signatures that their callers expect, and never return.
     // An all-zero `sigaction` is valid. Rust's runtime has set up the alternate stack.
     unsafe {
-        error_handling::LLVMResetFatalErrorHandler();
         error_handling::LLVMInstallFatalErrorHandler(Some(fatal_error));
         let mut action: libc::sigaction = std::mem::zeroed();
         action.sa_sigaction = fatal_signal as extern "C" fn(c_int) as usize;
@@ -39,7 +43,7 @@ extern "C" fn fatal_error(reason: *const c_char) {
 }
 
 extern "C" fn fatal_signal(signal: c_int) {
-    die(if signal == libc::SIGABRT { b"LLVM aborted" } else { b"LLVM crashed" })
+    die(if signal == libc::SIGABRT { b"the process aborted" } else { b"the process faulted" })
 }
 
 /// Runs in a signal handler, so it neither allocates nor waits.

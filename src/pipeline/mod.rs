@@ -173,9 +173,12 @@ impl Driver<'_> {
 
     /// Records a pass, and verifies the module unless it is known to be unchanged.
     fn finish(&mut self, name: &str, functions_changed: Option<usize>, start: Instant) -> Result<(), Error> {
-        let record = PassReport { name: name.to_owned(), functions_changed, time: start.elapsed() };
-        (self.observer)(Event::Finished(&record));
-        self.report.passes.push(record);
+        let nests = self.report.passes.last().map_or(0, |last| last.nests.end)..self.report.nests.len();
+        let time = start.elapsed();
+        self.report.passes.push(PassReport { name: name.to_owned(), functions_changed, nests, time });
+        if self.job.options.print_after_all {
+            (self.observer)(Event::Printed { pass: name, module: &self.job.module.text() });
+        }
         if functions_changed == Some(0) {
             return Ok(());
         }

@@ -1,27 +1,23 @@
-//! Wrap, exactness and fast-math flags, which LLVM 14's C API neither reads nor sets.
+//! Flags before LLVM 18, whose C API neither reads nor sets all of them.
 //!
 //! They are read from an instruction's printed form, and set by cloning a parsed template.
 
-use super::sys::{debuginfo, ir_reader};
-use super::{Builder, Module, Op, Value, llvm, take_message};
+use super::Flags;
+use crate::ir::sys::{debuginfo, ir_reader};
+use crate::ir::{Builder, Module, Op, Value, llvm, take_message};
+use rustc_hash::FxHashMap;
+use std::cell::RefCell;
 use std::ptr::null_mut;
 
-bitflags::bitflags! {
-    #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
-    pub struct Flags: u16 {
-        const NUW = 1;
-        const NSW = 1 << 1;
-        const EXACT = 1 << 2;
-        const INBOUNDS = 1 << 3;
-        const DISJOINT = 1 << 4;
-        const REASSOC = 1 << 5;
-        const NNAN = 1 << 6;
-        const NINF = 1 << 7;
-        const NSZ = 1 << 8;
-        const ARCP = 1 << 9;
-        const CONTRACT = 1 << 10;
-        const AFN = 1 << 11;
-        const FAST = 0x7f << 5;
+/// Scratch modules that hold flagged instructions to clone, by their text.
+#[derive(Default)]
+pub struct Templates(RefCell<FxHashMap<String, Module>>);
+
+impl Drop for Templates {
+    fn drop(&mut self) {
+        for template in self.0.get_mut().values() {
+            llvm!(LLVMDisposeModule(template.0));
+        }
     }
 }
 
@@ -97,7 +93,7 @@ impl Builder {
             _ => return None,
         };
         let text = format!("{declaration}\ndefine void @template() {{\n{instruction}\nret void\n}}");
-        let mut templates = self.templates.borrow_mut();
+        let mut templates = self.templates.0.borrow_mut();
         let module = match templates.get(&text) {
             Some(&module) => module,
             None => {
