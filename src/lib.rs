@@ -1,8 +1,15 @@
 //! A loop optimiser for LLVM IR that keeps every output bit.
+//!
+//! Make an [`Optimizer`], run it on a module before LLVM's own pipeline, and read the [`Report`].
+//!
+#![doc = include_str!("../docs/embedding.md")]
+#![warn(missing_docs)]
+#![deny(unsafe_code)]
 
 mod analysis;
 mod engine;
 mod error;
+#[allow(unsafe_code)]
 mod ir;
 mod optimizer;
 mod options;

@@ -76,7 +76,7 @@ impl Optimizer {
         machine: impl Into<Option<&'m TargetMachine>>,
         mut observer: impl FnMut(Event<'_>) + Send,
     ) -> Result<Report, Error> {
-        self.start(ir::Module::of(module), machine.into().map(Target::of), None, &mut observer)
+        self.start_from_inkwell(module, machine.into(), None, &mut observer)
     }
 
     /// Optimises one function of a module, in place of those that [`Options::functions`] names.
@@ -89,12 +89,13 @@ impl Optimizer {
         function: FunctionValue<'_>,
         machine: impl Into<Option<&'m TargetMachine>>,
     ) -> Result<Report, Error> {
-        let module = ir::Module::of(module);
-        let only = definition(module, function)?;
-        self.start(module, machine.into().map(Target::of), Some(only), &mut |_| {})
+        let only = definition(ir::Module::of(module), function)?;
+        self.start_from_inkwell(module, machine.into(), Some(only), &mut |_| {})
     }
 
     /// Like [`run`](Self::run), for hosts on llvm-sys or another version of inkwell.
+    ///
+    /// With inkwell, set the module's data layout first: inkwell would not see one that this call adds.
     ///
     /// # Safety
     /// `module` is a live module of the LLVM that loopwright is linked to, and no other thread uses its
@@ -108,6 +109,23 @@ impl Optimizer {
         // SAFETY: the caller vouches for both pointers, and the handles end with this call.
         let (module, target) = unsafe { (ir::Module::from_raw(module), Target::from_raw(machine)) };
         self.start(module, target, None, &mut |_| {})
+    }
+
+    fn start_from_inkwell(
+        &self,
+        module: &Module<'_>,
+        machine: Option<&TargetMachine>,
+        only: Option<Function>,
+        observer: &mut dyn FnMut(Event<'_>),
+    ) -> Result<Report, Error> {
+        let handle = ir::Module::of(module);
+        let lacked_layout = !handle.has_layout();
+        let outcome = self.start(handle, machine.map(Target::of), only, observer);
+        if let Some(machine) = machine.filter(|_| lacked_layout && handle.has_layout()) {
+            // inkwell keeps a pointer to the layout's text, which only its own setter renews.
+            module.set_data_layout(&machine.get_target_data().get_data_layout());
+        }
+        outcome
     }
 
     fn start(

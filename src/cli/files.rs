@@ -42,7 +42,8 @@ fn read(path: &Path) -> io::Result<Vec<u8>> {
 fn reading_error(message: &str, bytes: &[u8]) -> String {
     let message = message.trim_end().replacen(" error:", "", 1);
     let version = env!("LOOPWRIGHT_LLVM_VERSION");
-    let cause = if message.contains("-opaque-pointers") || message.contains("Producer: ") {
+    let quotes_opaque_pointer = message.split([' ', '(', ')', ',', '\n']).any(|word| word == "ptr");
+    let cause = if message.contains("Producer: ") || quotes_opaque_pointer && !cfg!(llvm_15_up) {
         format!("the input may be damaged or from a newer LLVM; this build reads LLVM {version} and older")
     } else if bytes.starts_with(b"BC\xc0\xde") {
         "the bitcode is truncated or corrupt".to_owned()

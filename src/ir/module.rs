@@ -65,6 +65,10 @@ impl Module {
         copy_text(llvm!(LLVMGetTarget(self.0)))
     }
 
+    pub fn has_layout(self) -> bool {
+        !copy_text(llvm!(LLVMGetDataLayoutStr(self.0))).is_empty()
+    }
+
     pub fn text(self) -> String {
         take_message(llvm!(LLVMPrintModuleToString(self.0)))
     }
@@ -75,7 +79,7 @@ impl Module {
             let triple = CString::new(machine.triple()).expect("it came from a C string");
             llvm!(LLVMSetTarget(self.0, triple.as_ptr()));
         }
-        if copy_text(llvm!(LLVMGetDataLayoutStr(self.0))).is_empty() {
+        if !self.has_layout() {
             // SAFETY: the machine and module are live, and the module copies the layout before it is freed.
             unsafe {
                 let layout = target_machine::LLVMCreateTargetDataLayout(machine.0);
@@ -117,7 +121,7 @@ impl Module {
 
     /// Runs `passes` so that LLVM edits only the `chosen` functions and erases none.
     ///
-    /// The C API has no such call in every version. Passes skip `optnone` functions and keep external
+    /// The C API has no such call in every version. Passes skip `optnone` functions and keep exported
     /// ones, so functions wear those marks meanwhile. Without `noinline` they can still be inlined.
     pub fn confined<T>(self, chosen: impl Fn(Function) -> bool, passes: impl FnOnce() -> T) -> T {
         let optnone = llvm!(LLVMGetEnumAttributeKindForName(c"optnone".as_ptr(), "optnone".len()));
@@ -129,9 +133,7 @@ impl Module {
                 llvm!(LLVMAddAttributeAtIndex(function.0, LLVMAttributeFunctionIndex, attribute));
             }
             let linkage = llvm!(LLVMGetLinkage(function.0));
-            if is_discardable(linkage) {
-                llvm!(LLVMSetLinkage(function.0, LLVMLinkage::LLVMExternalLinkage));
-            }
+            llvm!(LLVMSetLinkage(function.0, undiscardable(linkage)));
             originals.insert(function, (masked, linkage));
         }
         let result = passes();
@@ -165,10 +167,15 @@ pub fn check_llvm_pipeline(pipeline: &str) -> Result<(), String> {
     }
 }
 
-fn is_discardable(linkage: LLVMLinkage) -> bool {
+/// The nearest linkage that LLVM must keep a definition for.
+fn undiscardable(linkage: LLVMLinkage) -> LLVMLinkage {
     use LLVMLinkage::*;
-    matches!(linkage, LLVMInternalLinkage | LLVMPrivateLinkage)
-        || matches!(linkage, LLVMLinkOnceODRLinkage | LLVMAvailableExternallyLinkage)
+    match linkage {
+        LLVMInternalLinkage | LLVMPrivateLinkage => LLVMExternalLinkage,
+        LLVMLinkOnceODRLinkage | LLVMAvailableExternallyLinkage => LLVMWeakODRLinkage,
+        LLVMLinkOnceAnyLinkage => LLVMWeakAnyLinkage,
+        kept => kept,
+    }
 }
 
 fn copy_text(text: *const c_char) -> String {

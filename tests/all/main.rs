@@ -1,5 +1,9 @@
 //! Every integration test, in one binary so that LLVM is linked once.
 
 mod command_line;
+mod docs;
+mod files;
+mod layering;
+mod library;
 mod nests;
 mod support;

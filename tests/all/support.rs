@@ -11,6 +11,9 @@ use std::io::{Seek, Write};
 use std::process::{Command, Output};
 use std::sync::Once;
 
+/// A nest that is worth rebuilding, in `double_columns`, and one that cannot be, in `log_columns`.
+pub const COLUMNS: &str = include_str!("../data/columns.ll");
+
 /// Parses text IR. Write it with typed pointers, which every supported LLVM reads.
 pub fn parse<'c>(context: &'c Context, text: &str) -> Module<'c> {
     let buffer = MemoryBuffer::create_from_memory_range_copy(text.as_bytes(), "test");
