@@ -57,7 +57,7 @@ fn checked_version(llvm_config: &str, major: u32, minor: u32) -> Result<String, 
 
 fn remedy(major: u32, minor: u32) -> String {
     format!(
-        "Install it (on Debian: apt-get install llvm-{major}-dev) and set LLVM_SYS_{major}{minor}_PREFIX \
+        "Install LLVM {major} (on Debian: apt-get install llvm-{major}-dev) and set LLVM_SYS_{major}{minor}_PREFIX \
          to its directory (on Debian: /usr/lib/llvm-{major})"
     )
 }

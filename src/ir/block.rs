@@ -1,7 +1,7 @@
 //! Basic blocks.
 
 use super::sys::prelude::LLVMBasicBlockRef;
-use super::{Function, Op, Value, linked, llvm};
+use super::{Builder, Function, Op, Value, linked, llvm};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 #[repr(transparent)]
@@ -77,7 +77,12 @@ impl Block {
             }
             instruction.erase();
         }
-        for block in blocks {
+        for &block in blocks {
+            // From LLVM 19, debug records left in an empty block are filed under its address and would
+            // turn up in the next block allocated there. A terminator collects them.
+            let builder = Builder::new(block.function().module());
+            builder.position_at_end(block);
+            llvm!(LLVMBuildUnreachable(builder.raw));
             llvm!(LLVMDeleteBasicBlock(block.0));
         }
     }

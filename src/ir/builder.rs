@@ -40,7 +40,11 @@ impl Builder {
 
     /// Also adopts the instruction's debug location.
     pub fn position_before(&self, instruction: Value) {
+        #[cfg(not(llvm_19_up))]
         llvm!(LLVMPositionBuilderBefore(self.raw, instruction.0));
+        // A new instruction would otherwise take over the debug records there, which a phi may not hold.
+        #[cfg(llvm_19_up)]
+        llvm!(LLVMPositionBuilderBeforeInstrAndDbgRecords(self.raw, instruction.0));
     }
 
     pub fn position_at_end(&self, block: Block) {
