@@ -57,12 +57,8 @@ fn run_worker(job: &Job) -> Output {
     let binary = env::current_exe().unwrap();
     let mut command = Command::new(if job.valgrind { "valgrind".as_ref() } else { binary.as_path() });
     if job.valgrind {
-        let suppressions =
-            concat!("--suppressions=", env!("CARGO_MANIFEST_DIR"), "/tests/all/nests/llvm.supp");
         command.args(["--quiet", "--error-exitcode=1", "--exit-on-first-error=yes", "--leak-check=full"]);
-        command
-            .args(["--show-leak-kinds=definite", "--errors-for-leak-kinds=definite", suppressions])
-            .arg(binary);
+        command.args(["--show-leak-kinds=definite", "--errors-for-leak-kinds=definite"]).arg(binary);
     }
     command.args(["--ignored", "--nocapture", "--exact", "nests::worker"]);
     command.env(job::VARIABLE, job.arguments().join("\t")).env_remove("RUST_BACKTRACE").output().unwrap()

@@ -7,6 +7,9 @@ use std::ops::Range;
 /// The most iterations of one loop. More means that its counter has missed its bound.
 const MAX_TRIPS: usize = 600;
 
+/// The fuel for an iteration that has to be walked, where any other takes 1.
+const WALKED_FUEL: usize = 6;
+
 pub struct Footprint {
     /// For each array, the bytes from the first to the last that may be touched, relative to its base.
     pub bytes: [Option<Range<i64>>; ARRAYS],
@@ -22,10 +25,11 @@ pub struct Arguments {
     pub publishes_size: bool,
 }
 
-/// `None` if the call is undefined, aborts, or runs more than `fuel` iterations.
+/// `None` if the call is undefined, aborts, or runs out of fuel.
 pub fn footprint(program: &Program, arguments: Arguments, fuel: usize) -> Option<Footprint> {
     let footprint = Footprint { bytes: Default::default(), needs_disjoint_arrays: false };
-    let mut walk = Walk { program, arguments, counters: vec![], fuel, uncertain: false, footprint };
+    let mut walk =
+        Walk { program, arguments, counters: vec![], affine: vec![], fuel, uncertain: false, footprint };
     match walk.statements(&program.body, false) {
         Err(Stop::Unusable) => None,
         _ => Some(walk.footprint),
@@ -45,7 +49,9 @@ fn require(usable: bool) -> Result<(), Stop> {
 struct Walk<'a> {
     program: &'a Program,
     arguments: Arguments,
+    /// By loop id: the counter, and whether the body is affine in it.
     counters: Vec<i64>,
+    affine: Vec<Option<bool>>,
     fuel: usize,
     /// Whether data has had a say in which statements run, other than by ending the call.
     uncertain: bool,
@@ -173,7 +179,7 @@ impl Walk<'_> {
             Test::NotEqual => counter != end,
         };
         // An affine body reaches furthest in its extreme iterations, so only those are walked.
-        let affine = repeat.body.iter().all(|statement| statement.affine_accesses(repeat.id).is_some());
+        let affine = self.is_affine(repeat);
         let mut extremes: Option<[i64; 2]> = None;
 
         let (mut counter, mut end) = (bound(self, &repeat.start)?, bound(self, &repeat.end)?);
@@ -181,8 +187,8 @@ impl Walk<'_> {
         let mut trips = 0;
         while running {
             trips += 1;
-            require(trips <= MAX_TRIPS && self.fuel > 0)?;
-            self.fuel -= 1;
+            require(trips <= MAX_TRIPS)?;
+            self.fuel = self.fuel.checked_sub(if affine { 1 } else { WALKED_FUEL }).ok_or(Stop::Unusable)?;
             let seen = self.program.style.index.wrap(wrap(counter - i128::from(origin)), true) as i64;
             require(seen.unsigned_abs() <= MAX_TRIPS as u64)?;
             if affine {
@@ -199,8 +205,15 @@ impl Walk<'_> {
         extremes.into_iter().flatten().try_for_each(|seen| self.iteration(repeat, seen))
     }
 
+    fn is_affine(&mut self, repeat: &Loop) -> bool {
+        let loops = self.counters.len().max(repeat.id + 1);
+        self.counters.resize(loops, 0);
+        self.affine.resize(loops, None);
+        let decide = || repeat.body.iter().all(|statement| statement.affine_accesses(repeat.id).is_some());
+        *self.affine[repeat.id].get_or_insert_with(decide)
+    }
+
     fn iteration(&mut self, repeat: &Loop, counter: i64) -> Result<(), Stop> {
-        self.counters.resize(self.counters.len().max(repeat.id + 1), 0);
         self.counters[repeat.id] = counter;
         self.statements(&repeat.body, true)
     }

@@ -41,7 +41,7 @@ pub struct Job {
     /// The most simpler programs to try for each failure
     #[arg(long, default_value_t = 600)]
     pub reductions: usize,
-    /// The processor time after which a batch counts as hung
+    /// The processor time after which a batch counts as hung; a hundred times as much under valgrind
     #[arg(long, default_value_t = 20)]
     pub hang_seconds: u32,
     /// Run the workers under valgrind
@@ -64,11 +64,12 @@ impl Job {
         Job::parse_from([""].into_iter().chain(env::var(VARIABLE).unwrap_or_default().split('\t')))
     }
 
-    /// The arguments that say what to run, as opposed to how.
+    /// The arguments that a worker needs, and that replay the job.
     pub fn arguments(&self) -> Vec<String> {
         let mut words = vec![self.seed.to_string(), self.count.to_string()];
         words.push(format!("--target={}", self.target.to_possible_value().unwrap().get_name()));
         words.push(format!("--hang-seconds={}", self.hang_seconds));
+        words.extend(self.valgrind.then(|| "--valgrind".into()));
         words.extend(self.passes.iter().map(|passes| format!("--passes={passes}")));
         words.extend(self.simplify.iter().map(|step| format!("--simplify={step}")));
         if !self.sabotage.is_empty() {

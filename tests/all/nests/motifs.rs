@@ -4,13 +4,14 @@ use super::generate::Generator;
 use super::program::Statement::{Assign, Store};
 use super::program::Value::{Load, Scalar};
 use super::program::{Access, Index, Operator, Statement, Value};
+use std::slice;
 
 type Body<'a> = &'a mut dyn FnMut(&mut Generator, &[Index]) -> Vec<Statement>;
 
 impl Generator {
     /// One motif or a few, which then tend to share arrays.
     pub fn motifs(&mut self) -> Vec<Statement> {
-        let motifs: [fn(&mut Generator) -> Vec<Statement>; 10] = [
+        let motifs: [fn(&mut Generator) -> Vec<Statement>; 11] = [
             Self::contraction_in_memory,
             Self::contraction_in_memory,
             Self::contraction_in_scalar,
@@ -20,6 +21,7 @@ impl Generator {
             Self::factorisation,
             Self::chain,
             Self::recurrence,
+            Self::through_scratch_row,
             |g| vec![g.free_form()],
         ];
         (0..self.pick(&[1, 1, 1, 1, 1, 2])).flat_map(|_| self.pick(&motifs)(self)).collect()
@@ -82,11 +84,19 @@ impl Generator {
             let first = if g.chance(60) { Value::Constant(0) } else { g.combine(vec![Load(result.clone())]) };
             let total = if g.chance(75) { Scalar(g.any_scalar()) } else { Load(result.clone()) };
             let mut body = vec![assign(&total, first)];
+            let mut totals = vec![total];
+            if g.chance(20) {
+                totals.push(Scalar(g.any_scalar()));
+                body.push(assign(&totals[1], g.constant()));
+            }
             body.extend(g.nest(&summed, 0, &mut |g, summed| {
-                let factors = g.factors(kept, summed);
-                vec![assign(&total, g.accumulate(total.clone(), factors))]
+                let add_term = |total: &Value| {
+                    let factors = g.factors(kept, summed);
+                    assign(total, g.accumulate(total.clone(), factors))
+                };
+                totals.iter().map(add_term).collect()
             }));
-            body.push(Store(result, g.combine(vec![total])));
+            body.push(Store(result, g.combine(totals)));
             if g.chance(15) {
                 body.extend(g.nest(&summed[..1], 0, &mut |g, summed| {
                     let (to, from) = (g.cell(summed, 20), g.any_load());
@@ -95,6 +105,27 @@ impl Generator {
             }
             body
         })
+    }
+
+    /// `for i { for j { t[j] = sum over k }; for j { a[i][j] = t[j] } }`: every `i` reuses the row `t`.
+    fn through_scratch_row(&mut self) -> Vec<Statement> {
+        let [rows, columns, summed] = [(); 3].map(|()| self.any_size());
+        let scratch = self.array(&[columns], 0);
+        vec![self.over(rows, |g, i| {
+            let fill = g.over(columns, |g, j| {
+                let total = Load(g.access(scratch, slice::from_ref(&j)));
+                let sum = g.over(summed, |g, k| {
+                    let factors = g.factors(&[i.clone(), j], &[k]);
+                    vec![assign(&total, g.accumulate(total.clone(), factors))]
+                });
+                vec![assign(&total, Value::Constant(0)), sum]
+            });
+            let drain = g.over(columns, |g, j| {
+                let from = Load(g.access(scratch, slice::from_ref(&j)));
+                vec![Store(g.cell(&[i, j], 50), from)]
+            });
+            vec![fill, drain]
+        })]
     }
 
     /// Sweeps between up to three grids, or within one, usually inside a time loop.

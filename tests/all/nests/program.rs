@@ -3,6 +3,7 @@
 //! Every tree is a valid program, since values convert between all types. That lets the reducer edit
 //! freely. Whether a program is defined on given arguments is for `footprint` to say.
 
+use smallvec::{SmallVec, smallvec};
 use std::ops;
 
 pub const ARRAYS: usize = 5;
@@ -227,13 +228,13 @@ impl Value {
         Value::Binary(operator, self.into(), other.into())
     }
 
-    pub fn operands(&self) -> Vec<&Value> {
+    pub fn operands(&self) -> SmallVec<[&Value; 4]> {
         match self {
-            Value::Constant(_) | Value::Load(_) | Value::Scalar(_) | Value::Index(_) => vec![],
-            Value::Binary(_, left, right) => vec![left, right],
+            Value::Constant(_) | Value::Load(_) | Value::Scalar(_) | Value::Index(_) => smallvec![],
+            Value::Binary(_, left, right) => smallvec![&**left, &**right],
             Value::MultiplyAdd(operands) => operands.iter().collect(),
             Value::Select(operands) => operands.iter().collect(),
-            Value::Call(_, argument) => vec![argument],
+            Value::Call(_, argument) => smallvec![&**argument],
         }
     }
 

@@ -64,7 +64,7 @@ impl fmt::Display for Trial {
 /// Calls from empty to large. With `past_thresholds`, the last is large enough for a cost model to want it.
 pub fn trials(program: &Program, past_thresholds: bool) -> Vec<Trial> {
     let mut rng = Rng::with_seed(!program.seed);
-    let largest = if past_thresholds { (40..140, 1_000_000) } else { (17..41, 70_000) };
+    let largest = if past_thresholds { (30..90, 350_000) } else { (17..41, 70_000) };
     let classes = [(-1..3, 1000), (0..5, 1000), (2..9, 5000), (6..19, 20_000), largest];
     let mut trials = vec![];
     for (sizes, fuel) in classes {

@@ -19,7 +19,7 @@ use loopwright::{NestReport, Optimizer, Outcome, Report};
 
 pub fn run(job: &Job) {
     for batch in job.split(1) {
-        native::allow_processor_seconds(job.hang_seconds);
+        native::allow_processor_seconds(job.hang_seconds * if job.valgrind { 100 } else { 1 });
         println!("\n{}", run_batch(&batch).to_line());
     }
 }
