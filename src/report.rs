@@ -46,7 +46,7 @@ pub struct PassReport {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Notice {
-    /// LLVM's vectoriser or unroller has already been over the loops.
+    /// LLVM's vectoriser has already been over the loops.
     AlreadyVectorised,
     /// Every function with a loop is marked `optnone`.
     AllOptnone,
@@ -55,7 +55,7 @@ pub enum Notice {
 impl fmt::Display for Notice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let problem = match self {
-            Notice::AlreadyVectorised => "the input is already vectorised or unrolled, which hides its nests",
+            Notice::AlreadyVectorised => "the input is already vectorised, which hides its nests",
             Notice::AllOptnone => "every function with a loop is optnone, as at -O0, so none is optimised",
         };
         write!(

@@ -84,7 +84,7 @@ fn observe(event: Event, arguments: &Arguments, progress: &mut Progress) {
         Event::Started { pass, function } => {
             let place =
                 function.map_or_else(String::new, |name| format!(" on function '{}'", printable(name)));
-            on_crash(&format!("internal error in pass '{pass}'{place}"));
+            on_crash(&format!("cannot finish pass '{pass}'{place}"));
             progress.show(pass, &place);
         }
         Event::Step { number, pass, subject, runs } if arguments.debugging.opt_bisect_limit.is_some() => {

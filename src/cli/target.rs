@@ -9,7 +9,7 @@ use inkwell::targets::{CodeModel, InitializationConfig, RelocMode, Target, Targe
 use inkwell::values::FunctionValue;
 use itertools::Itertools;
 
-/// `assume_host` lets a module with neither triple nor layout be taken for this machine's, as clang and
+/// `assume_host` lets a module that says nothing of its target be taken for this machine's, as clang and
 /// llc will take it. `None` means that the target is unknown, as opt allows.
 pub fn configure(
     module: &Module,
@@ -33,9 +33,7 @@ pub fn configure(
     let triple = match &flags.mtriple {
         _ if has_triple => module.get_triple(),
         Some(triple) => TargetMachine::normalize_triple(&TargetTriple::create(triple)),
-        None if tuned || assume_host && module.get_data_layout().as_str().is_empty() => {
-            TargetMachine::get_default_triple()
-        }
+        None if tuned || assume_host && is_portable(module) => TargetMachine::get_default_triple(),
         None => return Ok(None),
     };
     let (level, features) = (OptimizationLevel::Aggressive, joined([&cpu_features, &features]));
@@ -52,6 +50,13 @@ pub fn configure(
             )
         })),
     }
+}
+
+fn is_portable(module: &Module) -> bool {
+    let names_cpu = |function: FunctionValue| {
+        function.get_string_attribute(AttributeLoc::Function, "target-cpu").is_some()
+    };
+    module.get_data_layout().as_str().is_empty() && !module.get_functions().any(names_cpu)
 }
 
 /// LLVM calls a processor that is newer than itself `generic`, but still knows its features.

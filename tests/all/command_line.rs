@@ -90,6 +90,14 @@ fn target_flags_apply_where_the_module_does_not_say() {
 }
 
 #[test]
+fn only_the_default_pipeline_takes_a_silent_module_for_this_machines() {
+    let has_triple = |flags: &[&str], input: &str| loopwright(flags, input).text().contains("target triple");
+    assert!(has_triple(&["-S"], COLUMNS));
+    assert!(!has_triple(&["-S", "-lcssa"], COLUMNS));
+    assert!(!has_triple(&["-S"], &COLUMNS.replace(") {", r#") "target-cpu"="z13" {"#)));
+}
+
+#[test]
 #[cfg(target_arch = "x86_64")]
 fn native_goes_by_features() {
     let output = loopwright(&["-S", "-mcpu=native"], "define void @f() {\n  ret void\n}").text();
