@@ -1,6 +1,6 @@
 //! Calls generated code in this process. All the `unsafe` of the nest tests is here.
 //!
-//! The code under test may be wrong and do anything, so only worker processes use this module.
+//! The code under test may be wrong and do anything, so only worker processes call it.
 #![allow(unsafe_code)]
 
 use super::trial::{ARENA, Effects, Executable, Trial, WINDOW, WINDOWS, window};

@@ -128,3 +128,53 @@ fn check(opcode: &str, flag: &str, ty: &str, features: &str) -> String {
          record:\ncall void @probe(i32 {field}, i32 %line)\nbr label %done\ndone:\nret void\n}}\n"
     )
 }
+
+mod tests {
+    use super::*;
+    use crate::nests::target::Target;
+    use crate::nests::trial::{self, Executable};
+    use crate::nests::{generate, native, write};
+    use crate::support;
+    use inkwell::OptimizationLevel;
+    use inkwell::context::Context;
+
+    /// What the probes say after one call of an instrumented function with this body.
+    fn probed(body: &str) -> [u32; 3] {
+        let prelude = write::module(&[], Target::Host, "");
+        let text = format!("{prelude}define i64 @f() {{\n{body}\n  ret i64 0\n}}\n");
+        let context = Context::create();
+        let module = support::parse(&context, &trap_poison(&text, ""));
+        mark_sides(&module);
+        module.verify().unwrap();
+        let trial = trial::trials(&generate::generate(0, Target::Host.word()), false).remove(0);
+        let effects = native::Jit::new(&module, OptimizationLevel::None).call("f", &trial);
+        [Field::Fast, Field::Fallback, Field::PoisonedLine].map(|field| field.of(&effects))
+    }
+
+    #[test]
+    fn probes_tell_which_side_of_a_check_ran() {
+        for (passes, expected) in [(true, [1, 0, 0]), (false, [0, 1, 0])] {
+            let body = format!(
+                "br i1 {passes}, label %loopwright.fast2, label %loopwright.fallback\n\
+             loopwright.fast2:\nbr label %end\nloopwright.fallback:\nbr label %end\nend:"
+            );
+            assert_eq!(probed(&body), expected);
+        }
+    }
+
+    #[test]
+    fn probes_tell_a_broken_flag_from_a_kept_one() {
+        for (instruction, kept, broken) in [
+            ("add nsw i8 100, X", "27", "28"),
+            ("sub nuw nsw i32 5, X", "5", "6"),
+            ("mul nuw i64 4294967296, X", "4294967295", "4294967296"),
+            ("shl nsw i8 1, X", "6", "7"),
+            ("sdiv exact i16 -12, X", "4", "5"),
+            ("ashr exact i64 -8, X", "3", "4"),
+            ("add nuw <2 x i8> <i8 1, i8 250>, <i8 9, i8 X>", "5", "6"),
+        ] {
+            let fires = |operand| probed(&format!("  %x = {}", instruction.replace('X', operand)))[2] != 0;
+            assert_eq!((fires(kept), fires(broken)), (false, true), "{instruction}");
+        }
+    }
+}
