@@ -77,6 +77,16 @@ impl Loops {
         self.ids().filter(|&id| self[id].parent.is_none())
     }
 
+    /// Whether the loop holds the block with this index.
+    pub(super) fn holds_index(&self, id: LoopId, block: usize) -> bool {
+        self.innermost[block].is_some_and(|inner| self.encloses(id, inner))
+    }
+
+    /// A loop, then those around it.
+    pub fn outwards(&self, id: LoopId) -> impl Iterator<Item = LoopId> {
+        std::iter::successors(Some(id), |&inner| self[inner].parent)
+    }
+
     /// Every loop encloses itself.
     pub fn encloses(&self, outer: LoopId, inner: LoopId) -> bool {
         let (start, end) = self.spans[outer.index()];

@@ -4,7 +4,10 @@ pub mod alias;
 pub mod cfg;
 pub mod dominators;
 pub mod effects;
+pub mod evolution;
 pub mod loops;
+pub mod post_dominators;
+pub mod print;
 
 use crate::ir::{Block, Function, Value};
 use cfg::Cfg;
@@ -48,7 +51,7 @@ impl Flow {
     }
 
     pub fn contains(&self, id: LoopId, block: Block) -> bool {
-        self.loop_of(block).is_some_and(|inner| self.loops.encloses(id, inner))
+        self.cfg.index(block).is_some_and(|index| self.loops.holds_index(id, index))
     }
 
     /// Whether `value` is an instruction inside the loop.
@@ -73,5 +76,50 @@ impl Flow {
         let edges =
             self.loops[id].blocks.iter().flat_map(|&from| from.successors().map(move |to| (from, to)));
         edges.filter(move |&(_, to)| !self.contains(id, to))
+    }
+
+    /// For a block that ends in a two-way branch out of the loop: the condition, and its truth for staying.
+    pub fn exit_test(&self, id: LoopId, from: Block) -> Option<(Value, bool)> {
+        let condition = from.terminator().branch_condition()?;
+        let (then, otherwise) = from.successors().map(|to| self.contains(id, to)).collect_tuple()?;
+        (then != otherwise).then_some((condition, then))
+    }
+
+    /// The outermost loop that holds `from` but not `to`.
+    pub fn outermost_left(&self, from: Block, to: Block) -> Option<LoopId> {
+        self.loops.outwards(self.loop_of(from)?).take_while(|&id| !self.contains(id, to)).last()
+    }
+
+    pub fn loop_headed_by(&self, block: Block) -> Option<LoopId> {
+        self.loop_of(block).filter(|&id| self.loops[id].header == block)
+    }
+
+    /// A header phi's value on entry and its value from the back edge, if each is just one.
+    pub fn phi_inputs(&self, id: LoopId, phi: Value) -> Option<(Value, Value)> {
+        let [start, next] = [false, true].map(|inside| {
+            let entries = phi.incoming().filter(|&(_, from)| self.contains(id, from) == inside);
+            entries.map(|(value, _)| value).all_equal_value().ok()
+        });
+        start.zip(next)
+    }
+
+    /// In reverse post-order, those of inner loops included.
+    pub fn instructions(&self, id: LoopId) -> impl Iterator<Item = Value> {
+        self.loops[id].blocks.iter().flat_map(|block| block.instructions())
+    }
+
+    /// Whether every cycle within the loop is itself a loop.
+    pub fn is_reducible(&self, id: LoopId) -> bool {
+        self.loops[id].blocks.iter().filter_map(|&block| self.cfg.index(block)).all(|to| {
+            self.cfg.predecessors[to].iter().all(|&from| from < to || self.dominators.dominates(to, from))
+        })
+    }
+
+    /// The argument of one of the loop's `llvm.loop` hints; 1 for a hint that has none.
+    pub fn hint(&self, id: LoopId, name: &str) -> Option<i64> {
+        let latches = self.predecessors(self.loops[id].header).filter(|&from| self.contains(id, from));
+        let hints =
+            latches.map(|latch| latch.terminator().metadata("llvm.loop")).all_equal_value().ok()??;
+        hints.loop_hints().find(|hint| hint.0 == name).map(|(_, argument, _)| argument.unwrap_or(1))
     }
 }

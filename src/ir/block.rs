@@ -68,21 +68,26 @@ impl Block {
         llvm!(LLVMMoveBasicBlockAfter(self.0, other.0));
     }
 
-    /// Frees blocks that no other block branches to or names in a phi. Remaining uses of their
-    /// values become `undef`.
-    pub fn erase_all(blocks: &[Block]) {
-        for instruction in blocks.iter().flat_map(|block| block.instructions()) {
+    /// Erases every instruction, the terminator too. Remaining uses become `undef`.
+    pub fn clear(self) {
+        for instruction in self.instructions() {
             if instruction.users().next().is_some() {
                 instruction.replace_all_uses_with(instruction.ty().undef());
             }
             instruction.erase();
         }
+    }
+
+    /// Frees blocks that no other block branches to or names in a phi. Remaining uses of their
+    /// values become `undef`.
+    pub fn erase_all(blocks: &[Block]) {
+        blocks.iter().for_each(|block| block.clear());
         for &block in blocks {
             // From LLVM 19, debug records left in an empty block are filed under its address and would
             // turn up in the next block allocated there. A terminator collects them.
             let builder = Builder::new(block.function().module());
             builder.position_at_end(block);
-            llvm!(LLVMBuildUnreachable(builder.raw));
+            builder.unreachable();
             llvm!(LLVMDeleteBasicBlock(block.0));
         }
     }

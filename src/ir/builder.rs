@@ -158,6 +158,10 @@ impl Builder {
         Value(llvm!(LLVMBuildCall2(self.raw, signature, callee, values, count, UNNAMED)))
     }
 
+    pub fn unreachable(&self) -> Value {
+        Value(llvm!(LLVMBuildUnreachable(self.raw)))
+    }
+
     pub fn jump(&self, target: Block) -> Value {
         Value(llvm!(LLVMBuildBr(self.raw, target.0)))
     }

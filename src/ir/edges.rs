@@ -77,6 +77,31 @@ impl Block {
         }
     }
 
+    pub fn is_address_taken(self) -> bool {
+        self.as_value().users().any(|user| !user.is_instruction())
+    }
+
+    /// Erases this block. Its only predecessor takes over its instructions, and its place in its successors'
+    /// phis. The block has no phis, and either it or the predecessor ends in a plain jump.
+    pub fn merge_into(self, predecessor: Block) {
+        let (theirs, ours) = (predecessor.terminator(), self.terminator());
+        let keeps_own_branch = theirs.operands().len() == 1;
+        if !keeps_own_branch {
+            predecessor.redirect(self, self.successors().next().expect("a jump"));
+        }
+        // This renames the phi entries only while the block has its terminator.
+        self.as_value().replace_all_uses_with(predecessor.as_value());
+        let builder = Builder::before(theirs);
+        builder.set_location(None);
+        for instruction in self.instructions().filter(|&at| at != ours || keeps_own_branch) {
+            builder.move_here(instruction);
+        }
+        if keeps_own_branch {
+            theirs.erase();
+        }
+        Block::erase_all(&[self]);
+    }
+
     /// Drops the phi entries of the predecessors that `is_gone` picks.
     pub fn forget_predecessors(self, is_gone: impl Fn(Block) -> bool) {
         for phi in self.phis() {

@@ -110,6 +110,17 @@ impl Value {
         is_call.then(|| self.call_attribute_at(LLVMAttributeReturnIndex, name))?
     }
 
+    /// The alignment that a call promises for one of its arguments.
+    pub fn argument_alignment(self, position: usize) -> u32 {
+        self.call_attribute_at(position as u32 + 1, "align").unwrap_or(1) as u32
+    }
+
+    pub fn set_argument_alignment(self, position: usize, alignment: u32) {
+        let kind = attribute_kind("align").expect("every LLVM has it");
+        let attribute = llvm!(LLVMCreateEnumAttribute(self.ty().context(), kind, alignment.into()));
+        llvm!(LLVMAddCallSiteAttribute(self.0, position as u32 + 1, attribute));
+    }
+
     fn call_attribute_at(self, index: u32, name: &str) -> Option<u64> {
         attribute_value(llvm!(LLVMGetCallSiteEnumAttribute(self.0, index, attribute_kind(name)?)))
             .or_else(|| self.callee()?.attribute_at(index, name))

@@ -88,6 +88,20 @@ impl Predicate {
         matches!(self, Self::Slt | Self::Sle | Self::Sgt | Self::Sge)
     }
 
+    pub fn is_strict(self) -> bool {
+        matches!(self, Self::Slt | Self::Sgt | Self::Ult | Self::Ugt)
+    }
+
+    pub fn is_equality(self) -> bool {
+        matches!(self, Self::Eq | Self::Ne)
+    }
+
+    /// The same order on unsigned numbers.
+    pub fn unsigned(self) -> Self {
+        use Predicate::*;
+        if self.is_signed() { self.partner([(Slt, Ult), (Sle, Ule), (Sgt, Ugt), (Sge, Uge)]) } else { self }
+    }
+
     fn partner<const N: usize>(self, pairs: [(Self, Self); N]) -> Self {
         let both_ways = pairs.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]);
         both_ways.filter(|&(from, _)| from == self).map(|(_, to)| to).next().unwrap_or(self)
@@ -129,6 +143,12 @@ impl Value {
     pub fn block(self) -> Option<Block> {
         let parent = self.is_instruction().then(|| llvm!(LLVMGetInstructionParent(self.0)))?;
         (!parent.is_null()).then_some(Block(parent))
+    }
+
+    /// The instructions before this one in its block, closest first.
+    pub fn preceding(self) -> impl Iterator<Item = Value> {
+        let previous = |at| llvm!(LLVMGetPreviousInstruction(at));
+        super::linked(previous(self.0), previous).map(Value)
     }
 
     pub fn operand(self, index: usize) -> Value {
@@ -246,6 +266,17 @@ impl Value {
     pub fn intrinsic(self) -> Option<String> {
         let callee = self.callee().filter(|callee| llvm!(LLVMGetIntrinsicID(callee.0)) != 0)?;
         callee.name().strip_prefix("llvm.").map(str::to_owned)
+    }
+
+    /// For a call of `llvm.smax` or its kin: the comparison by which it picks its first argument.
+    pub fn extreme_predicate(self) -> Option<Predicate> {
+        match self.intrinsic()?.split('.').next()? {
+            "smax" => Some(Predicate::Sge),
+            "smin" => Some(Predicate::Sle),
+            "umax" => Some(Predicate::Uge),
+            "umin" => Some(Predicate::Ule),
+            _ => None,
+        }
     }
 
     /// Not the `inline` and element-wise atomic variants, which promise more.

@@ -10,12 +10,14 @@
 
 mod block;
 mod builder;
+mod debug;
 mod edges;
 mod flags;
 mod function;
 mod instruction;
 mod metadata;
 mod module;
+mod names;
 #[cfg(feature = "cli")]
 pub mod process;
 mod types;
@@ -29,6 +31,7 @@ pub use function::{Function, Module};
 pub use instruction::{MemoryIntrinsic, Op, Predicate};
 pub use metadata::{Location, Metadata};
 pub use module::{INSTCOMBINE, Target, check_llvm_pipeline};
+pub use names::Names;
 pub use types::{Layout, Type, TypeKind};
 pub use value::Value;
 

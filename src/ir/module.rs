@@ -73,6 +73,14 @@ impl Module {
         take_message(llvm!(LLVMPrintModuleToString(self.0)))
     }
 
+    /// Whether pointers in this address space have a stable value as integers.
+    pub fn is_integral(self, address_space: u32) -> bool {
+        let layout = copy_text(llvm!(LLVMGetDataLayoutStr(self.0)));
+        let mut excluded =
+            layout.split('-').filter_map(|part| part.strip_prefix("ni:")).flat_map(|list| list.split(':'));
+        excluded.all(|number| number.parse() != Ok(address_space))
+    }
+
     /// Fills in the triple and the data layout where the module has none.
     pub fn adopt(self, machine: Target) {
         if self.triple().is_empty() {

@@ -2,7 +2,8 @@
 
 use super::sys::LLVMValueKind;
 use super::sys::prelude::LLVMValueRef;
-use super::{Type, copy_bytes, linked, llvm, take_message};
+use super::{Type, TypeKind, copy_bytes, linked, llvm, take_message};
+use itertools::Itertools;
 use std::fmt;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -77,6 +78,17 @@ impl Value {
     pub fn as_float(self) -> Option<f64> {
         let is_float = self.kind() == LLVMValueKind::LLVMConstantFPValueKind;
         is_float.then(|| llvm!(LLVMConstRealGetDouble(self.0, &mut 0)))
+    }
+
+    /// The byte that a constant repeats in memory: for any zero, and for scalars of at most 64 bits.
+    pub fn repeated_byte(self) -> Option<u8> {
+        if self.is_constant() && llvm!(LLVMIsNull(self.0)) != 0 {
+            return Some(0);
+        }
+        let (TypeKind::Int(bits) | TypeKind::Float(bits)) = self.ty().kind() else { return None };
+        let as_int = llvm!(LLVMIntTypeInContext(self.ty().context(), bits));
+        let pattern = Value(self.is_constant().then(|| llvm!(LLVMConstBitCast(self.0, as_int)))?).as_int()?;
+        pattern.to_le_bytes().into_iter().take(bits as usize / 8).all_equal_value().ok()
     }
 
     /// One item per use, so a user may repeat. Not for constants, whose use lists span modules.

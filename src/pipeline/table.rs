@@ -1,8 +1,9 @@
 //! The passes and the default pipeline, as data. This one table drives names, order, help and timing.
 
+use crate::analysis::print;
 use crate::ir::Function;
 use crate::plan::Goal;
-use crate::scalar::{lcssa, simplify};
+use crate::scalar::{idiom, indvars, lcssa, rotate, simplify};
 
 /// The name of the whole pipeline in a list of passes.
 pub const DEFAULT_NAME: &str = "loopwright";
@@ -52,6 +53,9 @@ const fn nests(name: &'static str, goal: Goal, summary: &'static str) -> Pass {
 pub const PASSES: &[Pass] = &[
     rewrite("loop-simplify", simplify::run, "Give each loop a preheader, one latch and its own exits"),
     rewrite("lcssa", lcssa::run, "Route values that leave a loop through phis in its exits"),
+    rewrite("loop-rotate", rotate::run, "Move a loop's exit test from its top to its bottom"),
+    rewrite("indvars", indvars::run, "Simplify, merge and widen counters, and rewrite exit tests and values"),
+    rewrite("loop-idiom", idiom::run, "Replace strided stores and copies by memset, memcpy and memmove"),
     nests("loop-nest", Goal::Fastest, "Rebuild each nest with the fastest legal schedule"),
     nests("loop-fusion", Goal::Fuse, "Merge neighbouring loops"),
     nests("loop-interchange", Goal::Interchange, "Reorder the loops of a nest"),
@@ -59,6 +63,14 @@ pub const PASSES: &[Pass] = &[
     nests("loop-unroll-and-jam", Goal::UnrollAndJam, "Unroll an outer loop into the loop inside it"),
     nests("loop-tile", Goal::Tile, "Block a nest for the caches"),
     nests("loop-nest-random", Goal::Random(0), "Apply a random legal schedule, for testing; takes <SEED>"),
+    print("print<loops>", print::loops, "List each loop's blocks"),
+    print("print<domtree>", print::dominators, "Show the dominator tree"),
+    print("print<postdomtree>", print::post_dominators, "Show the post-dominator tree"),
+    print(
+        "print<scalar-evolution>",
+        print::evolution,
+        "Show each value's formula and each loop's trip count",
+    ),
 ];
 
 /// LLVM's passes that a misspelt name is compared with. The C API cannot list them.

@@ -1,6 +1,34 @@
 //! The classic passes, which rewire one loop in place. They know nothing of nests or schedules.
 //!
 //! Each is `run(function) -> bool`, establishes the form that it needs, and says whether it changed anything.
+//! None patches a [`Flow`]. A pass makes all the edits that leave each other alone, and then computes it anew,
+//! so it does that a fixed number of times however many loops there are.
 
+mod counter;
+mod editor;
+mod expander;
+pub mod idiom;
+pub mod indvars;
 pub mod lcssa;
+pub mod rotate;
 pub mod simplify;
+
+use crate::analysis::Flow;
+use crate::analysis::loops::LoopId;
+use crate::ir::Function;
+
+/// Puts the function's loops in simplified and LCSSA form. Gives its flow, and whether that changed anything.
+fn canonical_form(function: Function) -> (Flow, bool) {
+    let mut flow = Flow::of(function);
+    let changed = simplify::establish(function, &mut flow) | lcssa::establish(&flow);
+    (flow, changed)
+}
+
+/// Whether the nest engine emitted this loop, in the form that it should keep.
+fn is_final(flow: &Flow, id: LoopId) -> bool {
+    flow.hint(id, "loopwright.done").is_some() && flow.hint(id, "llvm.loop.isvectorized").is_some()
+}
+
+fn optimises_for_size(function: Function) -> bool {
+    function.attribute("optsize").is_some() || function.attribute("minsize").is_some()
+}

@@ -12,12 +12,12 @@
 //! ```
 //!
 //! Edges from `indirectbr` and `callbr`, and edges into funclet pads, cannot be split. Such a loop keeps its
-//! shape, so passes still ask [`Flow`] for each part. A function with loops also loses its unreachable
-//! blocks, which spares every later pass from uses that no definition dominates.
+//! shape, so passes still ask [`Flow`] for each part. In a function with loops, unreachable blocks are
+//! emptied, which spares every later pass from uses that no definition dominates.
 
 use crate::analysis::Flow;
 use crate::analysis::loops::LoopId;
-use crate::ir::{Block, Detour, Function};
+use crate::ir::{Block, Builder, Detour, Function, Op};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
@@ -30,7 +30,7 @@ pub fn establish(function: Function, flow: &mut Flow) -> bool {
     if flow.loops.ids().len() == 0 {
         return false;
     }
-    let mut changed = remove_unreachable_blocks(function, flow);
+    let mut changed = empty_unreachable_blocks(function, flow);
     for step in [separate_entries_and_back_edges, dedicate_exits] {
         if step(flow) {
             *flow = Flow::of(function);
@@ -41,13 +41,19 @@ pub fn establish(function: Function, flow: &mut Flow) -> bool {
 }
 
 /// `flow` stays valid, since it knows only reachable blocks.
-pub fn remove_unreachable_blocks(function: Function, flow: &Flow) -> bool {
+fn empty_unreachable_blocks(function: Function, flow: &Flow) -> bool {
     let is_dead = |block| flow.cfg.index(block).is_none();
-    let dead: Vec<Block> = function.blocks().filter(|&block| is_dead(block)).collect();
+    let dead: Vec<Block> =
+        function.blocks().filter(|&block| is_dead(block) && !block.first().is(Op::Unreachable)).collect();
     for survivor in dead.iter().flat_map(|block| block.successors()).filter(|&to| !is_dead(to)).unique() {
         survivor.forget_predecessors(is_dead);
     }
-    Block::erase_all(&dead);
+    let builder = Builder::new(function.module());
+    for &block in &dead {
+        block.clear();
+        builder.position_at_end(block);
+        builder.unreachable();
+    }
     !dead.is_empty()
 }
 
@@ -88,7 +94,7 @@ fn adopt_back_edges(flow: &Flow, id: LoopId, old_latches: &[Block], latch: Block
             old.terminator().set_metadata("llvm.loop", None);
         }
     }
-    latch.move_after(old_latches[old_latches.len() - 1]);
+    latch.move_after(old_latches[0]);
 }
 
 /// Sources are grouped by their innermost loop, which dedicates the new block to every loop that it leaves.

@@ -1,6 +1,6 @@
 //! Wrap, exactness and fast-math flags: `Value::flags` reads them, and `Builder::with_flags` sets them.
 //!
-//! Newer flags that are not listed here (`nneg`, `samesign`, `nusw`) survive only in a copied instruction.
+//! Newer flags that are not listed here (`samesign`, `nusw`) survive only in a copied instruction.
 
 #[cfg(llvm_18_up)]
 mod native;
@@ -22,6 +22,7 @@ bitflags::bitflags! {
         const ARCP = 1 << 9;
         const CONTRACT = 1 << 10;
         const AFN = 1 << 11;
+        const NNEG = 1 << 12;
         const FAST = 0x7f << 5;
     }
 }

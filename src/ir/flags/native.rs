@@ -15,12 +15,14 @@ type Accessors =
 fn integer_flags(op: Option<Op>) -> &'static [Accessors] {
     use Op::*;
     match op {
-        Some(Add | Sub | Mul | Shl) => &[
+        Some(Trunc) if cfg!(not(llvm_19_up)) => &[],
+        Some(Add | Sub | Mul | Shl | Trunc) => &[
             (Flags::NUW, core::LLVMGetNUW, core::LLVMSetNUW),
             (Flags::NSW, core::LLVMGetNSW, core::LLVMSetNSW),
         ],
         Some(UDiv | SDiv | LShr | AShr) => &[(Flags::EXACT, core::LLVMGetExact, core::LLVMSetExact)],
         Some(Or) => &[(Flags::DISJOINT, core::LLVMGetIsDisjoint, core::LLVMSetIsDisjoint)],
+        Some(ZExt) => &[(Flags::NNEG, core::LLVMGetNNeg, core::LLVMSetNNeg)],
         _ => &[],
     }
 }
