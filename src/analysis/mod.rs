@@ -62,7 +62,7 @@ impl Flow {
     /// The block that alone enters the loop, if it goes nowhere else.
     pub fn preheader(&self, id: LoopId) -> Option<Block> {
         let mut outside = self.loops[id].header.predecessors().filter(|&from| !self.contains(id, from));
-        outside.next().filter(|only| outside.next().is_none() && only.successors().len() == 1)
+        outside.next().filter(|only| outside.next().is_none() && only.ends_in_jump())
     }
 
     /// The source of the loop's back edge, if it has just one.

@@ -77,6 +77,10 @@ impl Block {
         }
     }
 
+    pub fn ends_in_jump(self) -> bool {
+        self.terminator().is(Op::Br) && self.successors().len() == 1
+    }
+
     pub fn is_address_taken(self) -> bool {
         self.as_value().users().any(|user| !user.is_instruction())
     }
@@ -85,7 +89,7 @@ impl Block {
     /// phis. The block has no phis, and either it or the predecessor ends in a plain jump.
     pub fn merge_into(self, predecessor: Block) {
         let (theirs, ours) = (predecessor.terminator(), self.terminator());
-        let keeps_own_branch = theirs.operands().len() == 1;
+        let keeps_own_branch = predecessor.ends_in_jump();
         if !keeps_own_branch {
             predecessor.redirect(self, self.successors().next().expect("a jump"));
         }

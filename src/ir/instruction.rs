@@ -215,6 +215,13 @@ impl Value {
             && llvm!(LLVMGetOrdering(self.0)) == LLVMAtomicOrdering::LLVMAtomicOrderingNotAtomic
     }
 
+    /// Whether this is a load or store that must not tear, but orders nothing.
+    pub fn is_unordered_access(self) -> bool {
+        self.accessed().is_some()
+            && llvm!(LLVMGetVolatile(self.0)) == 0
+            && llvm!(LLVMGetOrdering(self.0)) == LLVMAtomicOrdering::LLVMAtomicOrderingUnordered
+    }
+
     /// The alignment of a load, store or alloca.
     pub fn alignment(self) -> u32 {
         llvm!(LLVMGetAlignment(self.0))

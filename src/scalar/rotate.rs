@@ -57,7 +57,8 @@ pub fn run(function: Function) -> bool {
 
 /// Runs a latch that only steps a counter ahead of the exit test before it, which then closes the loop.
 fn merge_trivial_latch(flow: &Flow, id: LoopId) -> bool {
-    let Some(latch) = flow.latch(id).filter(|&latch| ends_in_jump(latch) && !latch.is_address_taken()) else {
+    let Some(latch) = flow.latch(id).filter(|&latch| latch.ends_in_jump() && !latch.is_address_taken())
+    else {
         return false;
     };
     let Ok(test) = latch.predecessors().exactly_one() else { return false };
@@ -82,10 +83,6 @@ fn merge_trivial_latch(flow: &Flow, id: LoopId) -> bool {
     latch.merge_into(test);
     test.terminator().set_metadata("llvm.loop", hints);
     true
-}
-
-fn ends_in_jump(block: Block) -> bool {
-    block.terminator().is(Op::Br) && block.successors().len() == 1
 }
 
 /// Whether an instruction adds next to nothing to the machine code.
@@ -128,7 +125,6 @@ impl Rotation {
         let (then, otherwise) = header.successors().collect_tuple()?;
         let (body, exit) = if stays_if_true { (then, otherwise) } else { (otherwise, then) };
         let has_shape = latch != header
-            && ends_in_jump(preheader)
             && latch.terminator().is(Op::Br)
             && body.predecessors().count() == 1
             && !header.is_address_taken();
@@ -176,7 +172,7 @@ impl Rotation {
 
         header.terminator().set_metadata("llvm.loop", latch.terminator().metadata("llvm.loop"));
         latch.terminator().set_metadata("llvm.loop", None);
-        if ends_in_jump(latch) {
+        if latch.ends_in_jump() {
             header.merge_into(latch);
         } else {
             header.move_after(latch);

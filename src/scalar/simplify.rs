@@ -12,13 +12,13 @@
 //! ```
 //!
 //! Edges from `indirectbr` and `callbr`, and edges into funclet pads, cannot be split. Such a loop keeps its
-//! shape, so passes still ask [`Flow`] for each part. In a function with loops, unreachable blocks are
-//! emptied, which spares every later pass from uses that no definition dominates.
+//! shape, so passes still ask [`Flow`] for each part. In a function with loops, no unreachable block
+//! is left as the predecessor of a reachable one.
 
 use crate::analysis::Flow;
 use crate::analysis::loops::LoopId;
-use crate::ir::{Block, Builder, Detour, Function, Op};
-use indexmap::IndexMap;
+use crate::ir::{Block, Builder, Detour, Function};
+use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 
 pub fn run(function: Function) -> bool {
@@ -30,7 +30,7 @@ pub fn establish(function: Function, flow: &mut Flow) -> bool {
     if flow.loops.ids().len() == 0 {
         return false;
     }
-    let mut changed = empty_unreachable_blocks(function, flow);
+    let mut changed = cut_off_unreachable_blocks(function, flow);
     for step in [separate_entries_and_back_edges, dedicate_exits] {
         if step(flow) {
             *flow = Flow::of(function);
@@ -41,12 +41,12 @@ pub fn establish(function: Function, flow: &mut Flow) -> bool {
 }
 
 /// `flow` stays valid, since it knows only reachable blocks.
-fn empty_unreachable_blocks(function: Function, flow: &Flow) -> bool {
+fn cut_off_unreachable_blocks(function: Function, flow: &Flow) -> bool {
     let is_dead = |block| flow.cfg.index(block).is_none();
-    let dead: Vec<Block> =
-        function.blocks().filter(|&block| is_dead(block) && !block.first().is(Op::Unreachable)).collect();
-    for survivor in dead.iter().flat_map(|block| block.successors()).filter(|&to| !is_dead(to)).unique() {
-        survivor.forget_predecessors(is_dead);
+    let enters_live_code = |block: &Block| is_dead(*block) && !block.successors().all(is_dead);
+    let dead: IndexSet<Block> = function.blocks().filter(enters_live_code).collect();
+    for successor in dead.iter().flat_map(|block| block.successors()).unique() {
+        successor.forget_predecessors(|from| dead.contains(&from));
     }
     let builder = Builder::new(function.module());
     for &block in &dead {

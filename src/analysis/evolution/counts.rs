@@ -298,21 +298,18 @@ impl Evolution<'_> {
         let promised =
             ["mustprogress", "willreturn"].iter().any(|name| self.function.attribute(name).is_some());
         (promised || self.flow.hint(id, "llvm.loop.mustprogress").is_some())
-            && self.has_only_known_effects(id)
+            && self.flow.instructions(id).all(|at| effect(at) != Effect::Unknown)
     }
 
     /// Whether an iteration that begins always reaches the latch or a branch out of the loop.
     pub fn completes_iterations(&mut self, id: LoopId) -> bool {
         let flow = self.flow;
         let inner_loops = flow.loops[id].blocks[1..].iter().filter_map(|&block| flow.loop_headed_by(block));
-        self.has_only_known_effects(id)
+        let goes_on = |at: Value| effect(at) != Effect::Unknown || at.is_unordered_access();
+        flow.instructions(id).all(goes_on)
             && (self.must_end(id)
                 || flow.is_reducible(id) && { inner_loops }
                     .all(|inner| !self.counts(inner).limits.is_empty() || self.must_end(inner)))
-    }
-
-    fn has_only_known_effects(&self, id: LoopId) -> bool {
-        self.flow.instructions(id).all(|instruction| effect(instruction) != Effect::Unknown)
     }
 }
 

@@ -73,7 +73,7 @@ impl Evolution<'_> {
             Op::SExt if sign == Sign::Signed => return Some(self.read(first, sign)),
             Op::Trunc => self.read(first, sign),
             Op::And | Op::Or | Op::Xor | Op::LShr | Op::AShr | Op::UDiv | Op::URem => {
-                self.read_by_constant(op, first, value.operand(1).as_int()?.into(), domain)?
+                return self.read_by_constant(op, first, value.operand(1).as_int()?.into(), domain);
             }
             Op::Select => {
                 let predicate = first.predicate()?;
@@ -121,19 +121,19 @@ impl Evolution<'_> {
         .known()
     }
 
-    /// Masks, shifts and divisions. The result is right in its low bits.
+    /// Masks, shifts and divisions.
     fn read_by_constant(&mut self, op: Op, left: Value, right: i128, domain: Domain) -> Option<Expr> {
         let mask = Domain::unsigned(domain.bits).wrap(right);
         let as_power = |number: i128| (number.count_ones() == 1).then(|| number.trailing_zeros());
         let sign = match op {
             Op::AShr => Sign::Signed,
-            Op::LShr | Op::UDiv => Sign::Unsigned,
+            Op::LShr | Op::UDiv | Op::URem => Sign::Unsigned,
             _ => domain.sign,
         };
         let left = self.read(left, sign);
-        match op {
+        let result = match op {
             Op::Xor if right == -1 => Some(-left - 1),
-            Op::Or if mask >> self.trailing_zeros(&left).min(domain.bits) == 0 => Some(left + mask),
+            Op::Or if mask >> self.trailing_zeros(&left).min(domain.bits - 1) == 0 => Some(left + mask),
             Op::URem => Some(self.wrap(left, Domain::unsigned(as_power(mask).filter(|&bits| bits > 0)?))),
             Op::And if mask != 0 => {
                 let unit = 1 << mask.trailing_zeros();
@@ -143,7 +143,9 @@ impl Evolution<'_> {
             Op::LShr | Op::AShr => Some(self.quotient(left, power_of_two(right, domain.bits)?.into())),
             Op::UDiv if mask != 0 => Some(self.quotient(left, mask.into())),
             _ => None,
-        }
+        }?;
+        let stays_in_domain = sign == domain.sign && !matches!(op, Op::Xor | Op::And);
+        Some(if stays_in_domain { result } else { self.wrap(result, domain) })
     }
 
     /// `a` if `a predicate b`, else `b`.

@@ -21,7 +21,7 @@ use super::{canonical_form, is_final, optimises_for_size};
 use crate::analysis::effects::{Effect, effect};
 use crate::analysis::evolution::{Count, Expr};
 use crate::analysis::loops::LoopId;
-use crate::ir::{Block, Function, Value};
+use crate::ir::{Block, Function, Op, Value};
 use itertools::Itertools;
 use piece::Piece;
 use sweep::Sweep;
@@ -63,13 +63,18 @@ fn replace_sweeps(editor: &mut Editor, id: LoopId) -> Option<()> {
     let exits =
         editor.evolution.exit_counts(id).into_iter().filter(|(_, count)| !matches!(count, Count::Never));
     let (exit, Count::Exact(count)) = exits.exactly_one().ok()? else { return None };
+    if count.as_constant() == Some(0) {
+        return None;
+    }
 
     let touches_memory =
         |&at: &Value| !matches!(effect(at), Effect::Pure | Effect::MayTrap) && !at.is_debug_marker();
     let mut accesses = flow.instructions(id).filter(touches_memory).take(MAX_ACCESSES + 1).collect_vec();
-    // A call beside a loop that stays makes the code larger.
+    // A new call beside a loop that stays makes the code larger, unless an outer loop then goes.
     let loop_stays = accesses.iter().filter(|&&at| effect(at) == Effect::Writes).count() > pieces.len();
-    if accesses.len() > MAX_ACCESSES || loop_stays && optimises_for_size(latch.function()) {
+    let adds_call =
+        flow.loops[id].parent.is_none() && pieces.iter().all(|piece| piece.destination.access.is(Op::Store));
+    if accesses.len() > MAX_ACCESSES || loop_stays && adds_call && optimises_for_size(latch.function()) {
         return None;
     }
     // A piece after the exit test misses the last iteration.

@@ -90,6 +90,11 @@ impl Piece {
         same_source.then_some(offset)
     }
 
+    /// The destination, then the source if that is memory.
+    pub fn streams(&self) -> impl Iterator<Item = Stream> + use<> {
+        std::iter::once(self.destination).chain(self.read())
+    }
+
     pub fn read(&self) -> Option<Stream> {
         match self.source {
             Source::Memory(stream) => Some(stream),
@@ -115,7 +120,7 @@ impl Stream {
 }
 
 fn is_ordinary(access: Value) -> bool {
-    access.is_plain_access() && access.metadata("nontemporal").is_none()
+    (access.is_plain_access() || access.is_unordered_access()) && access.metadata("nontemporal").is_none()
 }
 
 /// The size of a type that is nothing but its bytes: it has no padding bits, and holds no special pointer.

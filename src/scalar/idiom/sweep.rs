@@ -66,18 +66,19 @@ impl Sweep {
         if header.function().string_attribute(&format!("no-builtin-{name}")).is_some() {
             return None;
         }
+        let (name, last_argument) = self.keeping_atomicity(editor, name)?;
         // A length that the loop might never have used could be poison.
         let size_is_used = self.pieces.iter().all(|piece| piece.size.as_constant().is_some())
             || editor.flow.exits(self.id).all(|(from, _)| editor.flow.dominates(first.block, from));
         let size_type = editor.module.int_type(editor.evolution.bits(first.destination.pointer.ty())?);
         let length = editor.plan(self.length, size_type, header).filter(|_| size_is_used)?;
-        let streams = std::iter::once(first.destination).chain(first.read()).collect_vec();
+        let streams = first.streams().collect_vec();
         let plan = |stream: &Stream| {
             editor.plan_like(stream.address.start + self.lowest, stream.pointer, self.id, header)
         };
         let plans: Vec<_> = streams.iter().map(plan).collect::<Option<_>>()?;
 
-        let (byte, not_volatile) = (editor.module.int_type(8), editor.module.int_type(1).zero());
+        let byte = editor.module.int_type(8);
         let mut arguments = Vec::new();
         for plan in &plans {
             let pointer = editor.emit_plan(plan, point);
@@ -87,7 +88,7 @@ impl Sweep {
         if let Source::Byte(value) = first.source {
             arguments.push(value);
         }
-        arguments.extend([editor.emit(&length, point), not_volatile]);
+        arguments.extend([editor.emit(&length, point), last_argument]);
         let builder = editor.before(point);
         builder.set_location(first.destination.access.location());
         let call = builder.intrinsic(name, &overloads, &arguments);
@@ -131,10 +132,21 @@ impl Sweep {
         (ahead >= 0 && source.access.users().nth(1).is_none()).then_some("memmove")
     }
 
+    /// The intrinsic to call and its last argument: "not volatile", or the size of the elements that must
+    /// not tear. Run-time libraries have only copies of that kind, for aligned elements of up to 16 bytes.
+    fn keeping_atomicity(&self, editor: &Editor, name: &'static str) -> Option<(&'static str, Value)> {
+        if !self.pieces.iter().flat_map(Piece::streams).any(|stream| stream.access.is_unordered_access()) {
+            return Some((name, editor.module.int_type(1).zero()));
+        }
+        let [piece] = &self.pieces[..] else { return None };
+        let size = piece.size.as_constant().filter(|&size| size <= 16 && name == "memcpy")?;
+        let is_aligned = piece.streams().all(|stream| i128::from(stream.alignment) >= size);
+        is_aligned.then(|| ("memcpy.element.unordered.atomic", editor.module.int_type(32).constant(size)))
+    }
+
     /// The `!tbaa` tag of every access, if it is one and names a scalar, so that it holds for the whole region.
     fn scalar_type_tag(&self) -> Option<Metadata> {
-        let streams =
-            self.pieces.iter().flat_map(|piece| std::iter::once(piece.destination).chain(piece.read()));
+        let streams = self.pieces.iter().flat_map(Piece::streams);
         let tag = streams.map(|stream| stream.access.metadata("tbaa")).all_equal_value().ok()??;
         matches!(tag.operands()[..], [base, accessed, _] if base == accessed).then_some(tag)
     }
