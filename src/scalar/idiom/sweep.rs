@@ -133,7 +133,7 @@ impl Sweep {
     }
 
     /// The intrinsic to call and its last argument: "not volatile", or the size of the elements that must
-    /// not tear. Run-time libraries have only copies of that kind, for aligned elements of up to 16 bytes.
+    /// not tear. LLVM expects only copies of that kind to exist, on x86-64, for aligned elements of up to 16 bytes.
     fn keeping_atomicity(&self, editor: &Editor, name: &'static str) -> Option<(&'static str, Value)> {
         if !self.pieces.iter().flat_map(Piece::streams).any(|stream| stream.access.is_unordered_access()) {
             return Some((name, editor.module.int_type(1).zero()));
@@ -141,7 +141,8 @@ impl Sweep {
         let [piece] = &self.pieces[..] else { return None };
         let size = piece.size.as_constant().filter(|&size| size <= 16 && name == "memcpy")?;
         let is_aligned = piece.streams().all(|stream| i128::from(stream.alignment) >= size);
-        is_aligned.then(|| ("memcpy.element.unordered.atomic", editor.module.int_type(32).constant(size)))
+        (is_aligned && editor.module.triple().starts_with("x86_64"))
+            .then(|| ("memcpy.element.unordered.atomic", editor.module.int_type(32).constant(size)))
     }
 
     /// The `!tbaa` tag of every access, if it is one and names a scalar, so that it holds for the whole region.
