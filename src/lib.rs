@@ -1,6 +1,7 @@
 //! A loop optimiser for LLVM IR that keeps every output bit.
 //!
 //! Make an [`Optimizer`], run it on a module before LLVM's own pipeline, and read the [`Report`].
+//! [`Analysis`] gives read-only dominators, loops, trip counts and dependences.
 //!
 #![doc = include_str!("../docs/embedding.md")]
 #![warn(missing_docs)]
@@ -9,6 +10,7 @@
 mod analysis;
 mod engine;
 mod error;
+mod inspect;
 #[allow(unsafe_code)]
 mod ir;
 mod optimizer;
@@ -20,6 +22,7 @@ mod scalar;
 
 pub use engine::{NestReport, Outcome, Refusal, Transformed};
 pub use error::Error;
+pub use inspect::{Analysis, Loop, TripCount};
 pub use optimizer::Optimizer;
 pub use options::{Caches, Options, Schedule, VectorUnit};
 pub use report::{Event, Notice, PassReport, Report};

@@ -19,7 +19,7 @@ pub const PREPARATION: &str = "function(lower-expect,sroa,early-cse),cgscc(inlin
     function(instcombine,sroa,jump-threading,instcombine,simplifycfg,instcombine,simplifycfg,adce)";
 
 /// What follows the preparation. Each pass establishes the form that it needs.
-pub const DEFAULT_PASSES: &str = "loop-nest";
+pub const DEFAULT_PASSES: &str = "loop-nest,loop-rotate,indvars,loop-idiom";
 
 #[derive(Clone, Copy, Debug)]
 pub enum Action {

@@ -13,9 +13,10 @@ const LAYERS: &[(&str, &str)] = &[
     ("nest", "affine"),
     ("transform", "affine nest"),
     ("plan", "affine nest transform"),
+    ("lower", "affine nest transform plan"),
     ("lift", "ir analysis affine nest"),
-    ("emit", "ir analysis affine nest transform plan lift"),
-    ("engine", "ir analysis affine nest transform plan lift emit"),
+    ("emit", "ir analysis affine nest transform plan lower lift"),
+    ("engine", "ir analysis affine nest transform plan lower lift emit"),
     ("pipeline", "ir analysis scalar plan engine api"),
     ("api", "llvm ir analysis scalar plan engine pipeline"),
     // The binary is a crate of its own, so it can reach only the public API.

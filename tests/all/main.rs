@@ -3,6 +3,7 @@
 mod command_line;
 mod docs;
 mod files;
+mod inspection;
 mod layering;
 mod library;
 mod nests;
