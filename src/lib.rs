@@ -7,18 +7,24 @@
 #![warn(missing_docs)]
 #![deny(unsafe_code)]
 
+mod affine;
 mod analysis;
+mod emit;
 mod engine;
 mod error;
 mod inspect;
 #[allow(unsafe_code)]
 mod ir;
+mod lift;
+mod lower;
+mod nest;
 mod optimizer;
 mod options;
 mod pipeline;
 mod plan;
 mod report;
 mod scalar;
+mod transform;
 
 pub use engine::{NestReport, Outcome, Refusal, Transformed};
 pub use error::Error;

@@ -1,5 +1,7 @@
 //! What happened to each nest, in the words that users see.
 
+use crate::nest::Refusal;
+
 /// One loop nest, or a run of neighbouring nests that were planned together.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -40,16 +42,4 @@ pub struct Transformed {
     /// What is tested at run time: the kind of each check, such as `no-overlap`, and the check in words.
     /// The original loops run when one fails.
     pub checks: Vec<(&'static str, String)>,
-}
-
-/// Why a nest was left alone.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Refusal {
-    /// A short fixed name for the kind of cause, such as `call` or `no-profit`.
-    pub kind: &'static str,
-    /// The cause in words.
-    pub cause: String,
-    /// What the user could change.
-    pub advice: &'static str,
 }

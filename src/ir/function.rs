@@ -99,12 +99,17 @@ impl Value {
         self.call_attribute_at(LLVMAttributeFunctionIndex, name)
     }
 
+    /// Which of its function's parameters this is, if it is one.
+    pub fn argument_position(self) -> Option<usize> {
+        let function = Function(self.is_argument().then(|| llvm!(LLVMGetParamParent(self.0)))?);
+        function.parameters().position(|parameter| parameter == self)
+    }
+
     /// An attribute of a function's parameter, or of a call's result.
     pub fn value_attribute(self, name: &str) -> Option<u64> {
         if self.is_argument() {
             let function = Function(llvm!(LLVMGetParamParent(self.0)));
-            let position = function.parameters().position(|parameter| parameter == self)?;
-            return function.attribute_at(position as u32 + 1, name);
+            return function.attribute_at(self.argument_position()? as u32 + 1, name);
         }
         let is_call = matches!(self.op(), Some(Op::Call | Op::Invoke));
         is_call.then(|| self.call_attribute_at(LLVMAttributeReturnIndex, name))?

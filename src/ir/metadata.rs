@@ -30,6 +30,11 @@ impl Metadata {
         self.0.as_int()
     }
 
+    /// The node as an argument of an intrinsic.
+    pub fn as_argument(self) -> Value {
+        self.0
+    }
+
     pub fn constant(value: Value) -> Metadata {
         Metadata(value)
     }

@@ -22,6 +22,7 @@ mod names;
 pub mod process;
 mod types;
 mod value;
+mod vectors;
 
 pub use block::Block;
 pub use builder::Builder;

@@ -1,5 +1,7 @@
 //! What the planner knows of the processor.
 
+use crate::nest::{Class, Node, Statement};
+
 /// The vector unit and caches that schedules are fitted to.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub struct Machine {
@@ -28,5 +30,18 @@ impl Default for Machine {
             l2_bytes: 1 << 20,
             l3_bytes: 8 << 20,
         }
+    }
+}
+
+impl Machine {
+    /// How many lanes fit a register, for the widest type that these statements compute with.
+    pub(crate) fn lanes<'a>(&self, statements: impl Iterator<Item = &'a Statement>) -> i64 {
+        let operations = statements.flat_map(|statement| &statement.operations);
+        let numbers = operations.filter(|op| {
+            matches!(op.ty.class, Class::Int | Class::Float)
+                && !matches!(op.node, Node::Index(_) | Node::Invariant(_))
+        });
+        i64::from(self.vector_bytes / numbers.map(|operation| operation.ty.bytes).max().unwrap_or(8))
+            .clamp(1, 32)
     }
 }

@@ -1,0 +1,303 @@
+//! Makes one statement of each write: a store, a phi that carries data, or a value that must be kept.
+//!
+//! A value is recomputed by each statement that needs it. Where that would be wrong or wasteful it is
+//! kept in a scalar instead, which adds a statement; so the trace is read until no more are added.
+
+use super::operands::{Draft, Stop};
+use super::params::display_name;
+use super::walk::Event;
+use super::{Lifter, MAX_ACCESSES, MAX_PIECES, MAX_STATEMENTS, induction::LiftedLoop, operations};
+use crate::affine::{Poly, System, Var};
+use crate::analysis::effects::{Effect, effect};
+use crate::ir::{Block, Op, TypeKind, Value};
+use crate::nest::{Access, Cause, Home, Node, Refusal, SourceLoop, Statement, Work};
+use indexmap::IndexMap;
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+
+/// The scalars of the nest, and what is known of its writes.
+#[derive(Default)]
+pub struct Storage {
+    /// Header phis that carry data.
+    pub carried: FxHashMap<Value, usize>,
+    /// Kept values, by the number of loops whose iterations get a cell each.
+    pub kept: IndexMap<(Value, usize), usize>,
+    /// The positions in the trace at which each array is written.
+    pub writes: FxHashMap<usize, Vec<usize>>,
+    /// The position of the statement that computes each value, in this reading of the trace.
+    pub owners: FxHashMap<Value, usize>,
+    pub errno: Option<usize>,
+}
+
+/// What a statement writes.
+#[derive(Clone, Copy)]
+enum Write {
+    Store(Value),
+    /// A `memset` or `memcpy`, with the loop that it stands for.
+    Transfer(Value, usize),
+    /// A value into a scalar with this many subscripts. `computes` if the statement is its definition.
+    Scalar {
+        value: Value,
+        array: usize,
+        rank: usize,
+        computes: bool,
+    },
+}
+
+impl Lifter<'_> {
+    /// Returns the values that are used after the region, each with its scalar.
+    pub(super) fn build_statements(&mut self) -> Result<Vec<(Value, usize)>, Refusal> {
+        let mut storage = Storage::default();
+        let mut results = Vec::new();
+        for value in self.find_results()? {
+            results.push((value, self.new_scalar(value)?));
+        }
+        let transfers = self.index_writes(&mut storage)?;
+        loop {
+            let kept_before = storage.kept.len();
+            storage.owners.clear();
+            let mut statements = Vec::new();
+            let end = self.trace.events.len();
+            for &(value, array) in &results {
+                let write = Write::Scalar { value, array, rank: 0, computes: false };
+                statements.extend(self.build(write, self.region.exit, end, &mut storage)?);
+            }
+            // Backwards, so that a value is known to be kept by the time that its definition is reached.
+            for position in (0..end).rev() {
+                let (event, block) = self.trace.events[position];
+                for write in self.writes_of(event, block, &storage, &transfers) {
+                    statements.extend(self.build(write, block, position, &mut storage)?.into_iter().rev());
+                }
+                if statements.len() > MAX_STATEMENTS {
+                    return Err(
+                        Cause::Limit.because(format!("the loops hold more than {MAX_STATEMENTS} statements"))
+                    );
+                }
+            }
+            if statements.iter().map(|statement| statement.accesses.len()).sum::<usize>() > MAX_ACCESSES {
+                return Err(Cause::Limit.because(format!("the loops hold more than {MAX_ACCESSES} accesses")));
+            }
+            if storage.kept.len() == kept_before {
+                self.nest.statements = statements.into_iter().rev().collect();
+                return Ok(results);
+            }
+        }
+    }
+
+    /// Notes where each array is written. Returns the loop that each `memset` and `memcpy` stands for.
+    fn index_writes(&mut self, storage: &mut Storage) -> Result<FxHashMap<Value, usize>, Refusal> {
+        let mut transfers = FxHashMap::default();
+        for (position, (event, block)) in self.trace.events.clone().into_iter().enumerate() {
+            let arrays = match event {
+                Event::Carry(phi) => match storage.carried.get(&phi) {
+                    Some(&array) => vec![array],
+                    None => vec![*storage.carried.entry(phi).or_insert(self.new_scalar(phi)?)],
+                },
+                Event::Instruction(instruction) => {
+                    if self.memory.lengths.contains_key(&instruction) {
+                        transfers.insert(instruction, self.loops.len());
+                        self.loops.push(LiftedLoop::default());
+                        self.nest.loops.push(SourceLoop { name: "e".to_owned(), counts_down: false });
+                    }
+                    if effect(instruction) == Effect::SetsErrno {
+                        self.keep(instruction, self.places[&block].loops.len(), storage)?;
+                    }
+                    self.memory
+                        .targets
+                        .get(&(instruction, true))
+                        .into_iter()
+                        .flatten()
+                        .map(|t| t.array)
+                        .collect()
+                }
+            };
+            arrays.into_iter().for_each(|array| storage.writes.entry(array).or_default().push(position));
+        }
+        // Square roots all set the same code, so among themselves they need no order.
+        if self.memory.errno_calls.iter().any(|&call| operations::work(call) != Work::Root) {
+            storage.errno = Some(self.new_array("errno".to_owned(), Home::Errno));
+        }
+        Ok(transfers)
+    }
+
+    fn new_scalar(&mut self, value: Value) -> Result<usize, Refusal> {
+        let is_number = !matches!(
+            value.ty().kind(),
+            TypeKind::Array | TypeKind::Struct | TypeKind::Token | TypeKind::Void
+        );
+        if !is_number || self.layout.store_size(value.ty()) != self.layout.alloc_size(value.ty()) {
+            return Err(Cause::Subscript.because(format!("the loops carry a value of type {}", value.ty())));
+        }
+        let name = display_name(value).unwrap_or_else(|| format!("t{}", self.nest.arrays.len()));
+        let ty = self.ty(value.ty());
+        Ok(self.new_array(name, Home::Scalar(ty)))
+    }
+
+    /// The scalar that keeps `value`, with a cell for each iteration of the first `rank` loops.
+    pub(super) fn keep(
+        &mut self,
+        value: Value,
+        rank: usize,
+        storage: &mut Storage,
+    ) -> Result<usize, Refusal> {
+        match storage.kept.get(&(value, rank)) {
+            Some(&array) => Ok(array),
+            None => Ok(*storage.kept.entry((value, rank)).or_insert(self.new_scalar(value)?)),
+        }
+    }
+
+    /// Last first.
+    fn writes_of(
+        &self,
+        event: Event,
+        block: Block,
+        storage: &Storage,
+        transfers: &FxHashMap<Value, usize>,
+    ) -> Vec<Write> {
+        match event {
+            Event::Carry(phi) => {
+                let rank = phi.block().map_or(0, |header| self.places[&header].loops.len() - 1);
+                let write =
+                    |value| Write::Scalar { value, array: storage.carried[&phi], rank, computes: false };
+                phi.incoming_from(block).map(write).into_iter().collect()
+            }
+            Event::Instruction(store) if store.is(Op::Store) => vec![Write::Store(store)],
+            Event::Instruction(call) if transfers.contains_key(&call) => {
+                vec![Write::Transfer(call, transfers[&call])]
+            }
+            Event::Instruction(value) => {
+                let depth = self.places[&block].loops.len();
+                let is_kept = storage.kept.contains_key(&(value, depth));
+                let write = |rank| {
+                    let computes = rank == depth || !is_kept;
+                    storage.kept.get(&(value, rank)).map(|&array| Write::Scalar {
+                        value,
+                        array,
+                        rank,
+                        computes,
+                    })
+                };
+                (0..=depth).filter_map(write).collect()
+            }
+        }
+    }
+
+    /// One statement for each piece of the block's domain in which the write takes one form.
+    fn build(
+        &mut self,
+        write: Write,
+        block: Block,
+        position: usize,
+        storage: &mut Storage,
+    ) -> Result<Vec<Statement>, Refusal> {
+        // The region's entry block runs once, outside all its loops.
+        let (loops, mut pieces) = self
+            .places
+            .get(&block)
+            .map_or((Vec::new(), vec![System::new()]), |p| (p.loops.clone(), p.domain.clone()));
+        let mut statements: Vec<Statement> = Vec::new();
+        while let Some(domain) = pieces.pop() {
+            let statement = Statement {
+                loops: loops.clone(),
+                domain: domain.clone(),
+                operations: Vec::new(),
+                accesses: Vec::new(),
+            };
+            let mut draft = Draft::new(self, storage, statement, position);
+            match draft.write(write, block) {
+                Ok(()) => {
+                    let mut statement = draft.finish();
+                    self.mark_reduction(&mut statement);
+                    statements.push(statement);
+                }
+                Err(Stop::Refuse(refusal)) => return Err(refusal),
+                Err(Stop::Split(set)) => {
+                    let whole = [domain];
+                    pieces.extend(self.solver.coalesce(self.solver.subtract(&whole, &set)));
+                    pieces.extend(self.solver.coalesce(self.solver.intersect(&whole, &set)));
+                }
+            }
+            if statements.len() + pieces.len() > MAX_PIECES || self.solver.is_exhausted() {
+                return Err(
+                    Cause::Limit.because("the conditions on a statement's counters make too many cases")
+                );
+            }
+        }
+        Ok(statements)
+    }
+}
+
+impl Draft<'_, '_> {
+    fn write(&mut self, write: Write, block: Block) -> Result<(), Stop> {
+        let (access, inputs, guard) = match write {
+            Write::Store(store) => {
+                let value = self.operand(store.operand(0))?;
+                let (access, address) = self.memory_access(store)?;
+                (access, [value].into_iter().chain(address).collect_vec(), self.guard(block)?)
+            }
+            Write::Scalar { value, array, rank, computes } => {
+                let value = if computes { self.compute(value)? } else { self.operand(value)? };
+                (self.scalar_access(array, rank, true), vec![value], None)
+            }
+            Write::Transfer(call, source_loop) => {
+                let guard = self.guard(block)?;
+                let (access, value) = self.transfer(call, source_loop, guard)?;
+                (access, vec![value], guard)
+            }
+        };
+        let (ty, index) = (access.ty, self.add_access(access));
+        self.push(Node::Store(index), ty, &inputs, guard);
+        Ok(())
+    }
+
+    /// Reads a `memset` or `memcpy` as a loop over elements of the type that its array otherwise has.
+    fn transfer(
+        &mut self,
+        call: Value,
+        source_loop: usize,
+        guard: Option<usize>,
+    ) -> Result<(Access, usize), Stop> {
+        let (length, target) = (self.lifter.memory.lengths[&call].clone(), self.target(call, true)?);
+        let (memory, layout) = (&self.lifter.memory, self.lifter.layout);
+        let neighbours = self.lifter.trace.events.iter().filter_map(|&(event, _)| {
+            let Event::Instruction(other) = event else { return None };
+            let targets = memory.targets.get(&(other, other.is(Op::Store)))?;
+            other.accessed().filter(|_| targets[0].array == target.array).map(|(_, ty)| ty)
+        });
+        let module = self.lifter.region.entry.function().module();
+        let element = (neighbours.chain([64, 32, 16, 8].map(|bits| module.int_type(bits))))
+            .filter(|ty| matches!(ty.kind(), TypeKind::Int(8 | 16 | 32 | 64) | TypeKind::Float(_)))
+            .find(|&ty| length.content() % i128::from(layout.store_size(ty)) == 0)
+            .unwrap_or(module.int_type(8));
+        let ty = self.lifter.ty(element);
+        let count = self.lifter.affine(&length.map_coefficients(|c| c / i128::from(ty.bytes)));
+        let count =
+            count.ok_or_else(|| Cause::Bound.because("the length of a memset or memcpy is not affine"))?;
+        let (iterator, source) =
+            (Var::iter(self.statement.depth()), self.lifter.memory.targets.contains_key(&(call, false)));
+        let source = source.then(|| self.target(call, false)).transpose()?;
+        self.statement.loops.push(source_loop);
+        self.statement.domain.extend([iterator.into(), count - iterator - 1]);
+        let access = |target: super::memory::Target, is_write| {
+            let offset = target.offset.map(|start| start + &(&Poly::from(iterator) * i128::from(ty.bytes)));
+            Access {
+                array: target.array,
+                is_write,
+                ty,
+                offset,
+                subscripts: Vec::new(),
+                width: 1,
+                source: None,
+                is_reduction: false,
+            }
+        };
+        let value = match source {
+            Some(source) => {
+                let index = self.add_access(access(source, false));
+                self.push(Node::Load(index), ty, &[], guard)
+            }
+            None => self.push(Node::Bytes(call.operand(1).as_int().unwrap_or(0) as u8), ty, &[], None),
+        };
+        Ok((access(target, true), value))
+    }
+}

@@ -1,0 +1,62 @@
+//! The size below which the source's own loops are left to run.
+
+use super::Machine;
+use super::cost::Model;
+use super::sizes::Domains;
+use crate::affine::{Aff, Poly, System};
+use crate::nest::{Assumption, Claim, Nest, Reason, Tree};
+use itertools::Itertools;
+
+/// The cycles of a typical run-time check and of setting up the new loops.
+const ENTRY_CYCLES: f64 = 150.0;
+/// The model is rough on small nests, so the new loops must win there by this much.
+const MARGIN: f64 = 1.2;
+const SIDES: [f64; 13] =
+    [4.0, 8.0, 12.0, 16.0, 24.0, 32.0, 64.0, 128.0, 256.0, 512.0, 4096.0, 32768.0, 262144.0];
+
+/// Conditions on the parameters under which `schedule` is expected to beat the source.
+pub fn size_conditions(
+    nest: &Nest,
+    domains: &Domains,
+    machine: &Machine,
+    schedules: (&[Tree], &[Tree]),
+    busiest: usize,
+) -> Vec<Assumption> {
+    let (source, schedule) = schedules;
+    let wins_at = |&side: &f64| {
+        let model = Model::new(nest, machine, domains.sizes(side, false));
+        (model.cycles(schedule, &[]) + ENTRY_CYCLES) * MARGIN < model.cycles(source, &[])
+    };
+    let side = SIDES.get(SIDES.partition_point(|side| !wins_at(side))).copied().unwrap_or(f64::INFINITY);
+    let sizes = domains.sizes(side, false);
+    let (mut work, mut least_work, mut claims) = (Poly::from(1), 1.0, Vec::new());
+    let extents = domains.extents[busiest]
+        .iter()
+        .enumerate()
+        .filter_map(|(depth, extent)| Some((depth, extent.as_ref()?)));
+    for (depth, extent) in extents.filter(|(_, extent)| extent.as_constant().is_none()) {
+        let (there, loops) = (sizes.shapes[busiest].extents[depth], Tree::path(schedule, busiest));
+        let lanes = loops
+            .filter(|outer| outer.kind.is_lockstep() && outer.axis(busiest) == Some(depth))
+            .map(|outer| outer.kind.span() / outer.kind.copies());
+        claims.push(Poly::from(&(extent - lanes.max().unwrap_or(1).min(there as i64))));
+        // Loops that index nothing do not make the data larger, but the work; three sizes say enough.
+        if work.degree() < 3 {
+            (work, least_work) = (&work * &extent.into(), least_work * there);
+        }
+    }
+    if work.degree() > 0 {
+        claims.push(work + -(least_work as i128 / if side > 64.0 { 2 } else { 1 }));
+    }
+    let is_testable = |claim: &Poly| {
+        claim.degree() > 1 || claim.as_affine().is_some_and(|form: Aff| form.as_constant().is_none())
+    };
+    let claims = claims.into_iter().filter(is_testable).unique();
+    claims
+        .map(|claim| Assumption {
+            reason: Reason::Size,
+            claim: Claim::NonNegative(claim),
+            domain: System::new(),
+        })
+        .collect()
+}

@@ -1,0 +1,17 @@
+//! What may be done to a nest, without regard to profit. Knows nothing of LLVM or of the machine.
+//!
+//! `scalars` and `split` rewrite the statements. The rest offers the parts that schedules are made of:
+//! a `Group` falls into components (distribution), or shares a `Band` of loops (fusion, shifting and
+//! skewing) that may then be permuted, tiled and run in lockstep.
+
+mod band;
+mod group;
+mod names;
+mod scalars;
+mod split;
+
+pub use band::{Band, Dimension};
+pub use group::Group;
+pub use names::transform_names;
+pub use scalars::simplify_scalars;
+pub use split::split_index_sets;
