@@ -17,7 +17,7 @@ mod packing;
 mod registers;
 mod runs;
 
-pub use code::{Cell, Code, CodeLoop, Held, Instance, PrivateHome, Run, Written};
+pub use code::{Cell, Code, CodeLoop, Instance, PrivateHome, Run, Written};
 
 use crate::affine::{Aff, Solver, System, Var};
 use crate::nest::{Buffer, Cause, Expr, Legal, Loop, LoopKind, Nest, Refusal, Tree};
@@ -31,8 +31,6 @@ const MAX_OPERATIONS: usize = 30_000;
 pub struct Program {
     pub code: Vec<Code>,
     pub scratch_bytes: u64,
-    /// Panels are numbered after the nest's own arrays.
-    pub arrays: usize,
 }
 
 /// What a loop of the schedule stands for at some point of the code.
@@ -74,6 +72,7 @@ struct Lowerer<'a> {
     buffers: Vec<Buffer>,
     /// A bound on each variable's absolute value.
     magnitudes: Vec<f64>,
+    /// Panels are numbered after the nest's own arrays.
     arrays: usize,
     operations: usize,
     /// How often lanes have had to run one by one.
@@ -113,7 +112,7 @@ pub fn lower(
     let (levels, around, privates, panels) = Default::default();
     let scope = Scope { facts, levels, around, privates, panels, is_edge: false };
     let lowered = lowerer.sequence(schedule, &(0..nest.statements.len()).collect_vec(), &scope)?;
-    Ok(Program { code: lowered.code, scratch_bytes: lowered.scratch_bytes, arrays: lowerer.arrays })
+    Ok(Program { code: lowered.code, scratch_bytes: lowered.scratch_bytes })
 }
 
 impl LoopKind {

@@ -45,7 +45,7 @@ impl Nest {
             self.accesses_to(array).map(|(id, access)| (id, access.subscripts.len())).next()?;
         let path = || around.iter().copied().chain(Tree::path(sequence, user));
         let is_private = |outer: &&Loop| {
-            let row = &outer[user];
+            let Some(row) = outer.row(user) else { return false };
             !self.results.contains(&array)
                 && users.iter().all(|&id| outer.row(id) == Some(row))
                 && row.vars().all(|var| var < Var::iter(rank))
