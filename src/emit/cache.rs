@@ -122,8 +122,10 @@ impl Emitter<'_> {
     }
 
     pub(super) fn store(&mut self, cache: &mut Cache, cell: &Rc<Cell>, value: Value, guard: Option<Value>) {
-        let (value, guard) =
-            (self.spread(value, cell.lanes), guard.map(|guard| self.spread(guard, cell.lanes)));
+        // Lanes that share a cell pass the legality check only in code that never runs.
+        let fitted =
+            |value| if cell.lanes == 1 { self.lane_of(value, 0) } else { self.spread(value, cell.lanes) };
+        let (value, guard) = (fitted(value), guard.map(fitted));
         let merged = |this: &Self, old| guard.map_or(value, |guard| this.builder.select(guard, value, old));
         let either = |this: &Self, earlier: Value| guard.map(|guard| this.binary(Op::Or, earlier, guard));
         if let Some(position) = self.held_at(cell) {

@@ -7,7 +7,7 @@ use crate::analysis::effects::{Effect, effect};
 use crate::ir::{Flags, Op, Type, Value};
 use crate::lift::function_name;
 use crate::lower::{Instance, Run};
-use crate::nest::{Class, Node, Operation, Source, Statement};
+use crate::nest::{Node, Operation, Source, Statement};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
@@ -168,10 +168,8 @@ impl Emitter<'_> {
                         .vector_operation(original, &inputs, &scalars, guard)
                         .named(original.name_bytes());
                 }
-                // The partial results of a reordered sum are new values, of which its wrap flags say nothing.
-                let plain = original.op().filter(|op| {
-                    statement.is_reduction() && operation.ty.class != Class::Float && op.is_binary()
-                });
+                // Wrap flags say nothing of a reordered sum's partial results, nor of work done ahead of its guard.
+                let plain = original.op().filter(|op| op.is_binary() && ty.int_bits().is_some());
                 self.lane_by_lane(lanes, ty, guard, |this, lane| {
                     let inputs = inputs.iter().map(|&input| this.lane_of(input, lane)).collect_vec();
                     let copy = plain.map_or_else(

@@ -72,16 +72,24 @@ pub fn run(
 }
 
 /// Each outermost nest of a function with its dependences, or why it cannot be read.
-pub fn describe_dependences(function: Function) -> Vec<(String, Result<(String, Vec<String>), Refusal>)> {
+pub fn describe_dependences(function: Function) -> String {
     let flow = Flow::of(function);
     let describe = |id: LoopId| {
         let solver = Solver::new(Settings::DEFAULT_BUDGET);
-        let Lifted { nest, .. } = guarded(|| lift(&flow, &[id], &|_| false, &solver))?;
-        let dependences =
-            nest.dependences(&solver).iter().map(|d| nest.describe_dependence(d, &solver)).collect();
-        Ok((nest.pseudo_code(&nest.source_schedule(), &solver), dependences))
+        let text = guarded(|| {
+            let Lifted { nest, .. } = lift(&flow, &[id], &|_| false, &solver)?;
+            let lines =
+                nest.dependences(&solver).into_iter().map(|d| nest.describe_dependence(&d, &solver) + "\n");
+            Ok(nest.pseudo_code(&nest.source_schedule(), &solver) + &lines.collect::<String>())
+        });
+        let text = text.unwrap_or_else(|refusal| format!("unknown: {}\n", refusal.cause));
+        format!("Nest at %{}:\n{text}", flow.loops[id].header.name())
     };
-    flow.loops.outermost().map(|id| (flow.loops[id].header.name(), describe(id))).collect()
+    format!(
+        "Dependences in function '{}':\n{}",
+        function.name(),
+        flow.loops.outermost().map(describe).join("")
+    )
 }
 
 /// Everything up to emission leaves the IR alone, so a bug there costs only the nest.

@@ -181,7 +181,7 @@ impl Lifter<'_> {
                 None => ((address.constant() + (1 << 15)) >> 16 << 16).into(),
             },
         };
-        Some((address.clone() - &base)).filter(Poly::is_linear_in_iterators).map(|offset| (base, offset))
+        Some(address.clone() - &base).filter(Poly::is_linear_in_iterators).map(|offset| (base, offset))
     }
 
     fn array_at(&mut self, base: Poly) -> usize {
@@ -214,13 +214,20 @@ impl Lifter<'_> {
         if !is_fixed || place.is_guarded {
             return;
         }
-        let firsts = place.loops.iter().flat_map(|&index| {
+        // The start of a loop runs whatever its bound is, which may be the very value to fetch.
+        let (mut loops, mut domain, mut is_at_start) = (&place.loops[..], &place.domain, place.is_at_start());
+        let everywhere = vec![System::new()];
+        while let Some((&index, outer)) = loops.split_last().filter(|_| is_at_start) {
+            let before = self.loops[index].blocks.and_then(|blocks| self.places.get(&blocks.preheader));
+            (loops, domain) = (outer, before.map_or(&everywhere, |before| &before.domain));
+            is_at_start = before.is_some_and(Place::is_at_start);
+        }
+        let firsts = loops.iter().flat_map(|&index| {
             let (when, start) = &self.loops[index].first[0];
             when.iter().cloned().chain((start - Var::iter(self.loops[index].depth)).is_zero())
         });
         let reached = |also: &[Aff]| {
-            place
-                .domain
+            domain
                 .iter()
                 .find_map(|piece| self.solver.project_exactly(&[piece, also].concat(), Var::is_param))
         };

@@ -65,6 +65,13 @@ pub struct ExitTest {
 
 const WHOLE: u128 = 1 << 120;
 
+impl Place {
+    /// Whether the block runs whenever its loop's header does.
+    pub fn is_at_start(&self) -> bool {
+        self.share == WHOLE
+    }
+}
+
 impl Lifter<'_> {
     pub(super) fn walk_region(&mut self, is_taken: &dyn Fn(Block) -> bool) -> Result<(), Refusal> {
         let entry = self.region.entry;

@@ -309,6 +309,9 @@ impl<'a> Lowerer<'a> {
             self.assign(hull.var, &from)?;
             self.assign(hull.var, &to)?;
             let inside = scope.inside(outer, kind, hull.var, &hull.bounds);
+            if step > 1 && self.solver.is_empty(&inside.facts) {
+                continue;
+            }
             let body = self.sequence(&outer.body, alive, &inside)?;
             let is_entered =
                 left.is_some() || (kind == outer.kind && hull.always_runs(step, &scope.facts, self.solver));

@@ -71,6 +71,7 @@ pub const PASSES: &[Pass] = &[
         print::evolution,
         "Show each value's formula and each loop's trip count",
     ),
+    print("print<da>", crate::engine::describe_dependences, "List each nest's dependences"),
 ];
 
 /// LLVM's passes that a misspelt name is compared with. The C API cannot list them.

@@ -15,6 +15,7 @@ pub fn fuse(group: &Group, depth: usize) -> Schedule {
         let part = group.subgroup(members);
         Dimension::of(&part, vec![Some(depth); members.len()])
             .shifted(&part)
+            .filter(|dimension| dimension.is_compact(&part))
             .map(|dimension| (part, dimension))
     };
     let depends_on = |earlier: &[usize], later: &[usize]| {

@@ -13,7 +13,8 @@
 
 use super::Group;
 use super::group::{Axis, along};
-use crate::affine::{Aff, Range, Var};
+use crate::affine::{Aff, Range, System, Var};
+use crate::nest::Dependence;
 use itertools::Itertools;
 
 /// Larger shifts and skews leave too little of the loops overlapping.
@@ -44,6 +45,25 @@ impl Dimension {
 
     pub fn is_parallel(&self) -> bool {
         self.distances.iter().all(|distance| distance.as_constant() == Some(0))
+    }
+
+    /// Whether each statement's range is next to the one before, so that a loop over them all does not
+    /// have to cross a gap of unknown length.
+    pub fn is_compact(&self, group: &Group) -> bool {
+        let (solver, placed) =
+            (group.solver, group.statements.iter().map(|&id| &group.nest.statements[id]).zip(&self.axes));
+        placed.tuple_windows().all(|((a, &own), (b, &theirs))| {
+            if own.map(|depth| a.loops[depth]) == theirs.map(|depth| b.loops[depth]) {
+                return true;
+            }
+            let mut pairs: System = a.domain.iter().cloned().chain(b.domain.iter().map(Aff::twin)).collect();
+            let Some(both_run) = solver.project(&pairs, Var::is_param) else { return true };
+            let distance = Dependence::distance(&along(own), &along(theirs));
+            pairs.extend([&distance + MAX_SHIFT, -distance + MAX_SHIFT]);
+            solver
+                .project(&pairs, Var::is_param)
+                .is_some_and(|near| near.iter().all(|c| solver.implies(&both_run, c)))
+        })
     }
 
     pub fn skewed(&self, by: &Dimension, factor: i64) -> Dimension {
@@ -161,6 +181,9 @@ impl Finder<'_, '_> {
 
     /// Shifts alone if they do, else with the least skew by one or two of the loops found so far.
     fn make_legal(&self, plain: Dimension) -> Option<Dimension> {
+        if !plain.is_compact(self.group) {
+            return None;
+        }
         let carriers =
             self.band.iter().filter(|earlier| self.may_skew && !earlier.is_parallel()).take(2).collect_vec();
         let factors = carriers.iter().map(|_| 0..=MAX_SKEW).multi_cartesian_product();
