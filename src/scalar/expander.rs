@@ -36,8 +36,11 @@ impl Recipe {
         }
     }
 
+    /// Constants go on the right, where existing instructions have them.
     fn binary(self, op: Op, right: Recipe) -> Recipe {
-        Recipe::Binary(op, Box::new([self, right]))
+        let swaps =
+            matches!(op, Op::Add | Op::Mul) && matches!(self, Recipe::Value(left) if left.is_constant());
+        Recipe::Binary(op, Box::new(if swaps { [right, self] } else { [self, right] }))
     }
 
     fn resized(self, sign: Sign, to: Type) -> Recipe {
@@ -164,16 +167,17 @@ impl Editor<'_> {
         let base = self.base_outside(like, id)?;
         let offset = expr - self.evolution.residue(base, at);
         let ty = self.module.int_type(self.evolution.bits(like.ty())?);
-        Some(Plan { base: Some((base, like.ty())), recipe: self.plan(offset, ty, at)? })
+        Some(Plan { base: Some(base), recipe: self.plan(offset, ty, at)? })
     }
 
+    /// A pointer comes out as a pointer to bytes.
     pub fn emit_plan(&mut self, plan: &Plan, point: Value) -> Value {
         let integer = self.emit(&plan.recipe, point);
-        let Some((base, ty)) = plan.base else { return integer };
+        let Some(base) = plan.base else { return integer };
         let byte = self.module.int_type(8);
-        let builder = self.before(point);
-        let address = if integer.as_int() == Some(0) { base } else { builder.offset(byte, base, integer) };
-        builder.cast(Op::BitCast, address, ty)
+        let base = self
+            .compute(Operation::Cast(Op::BitCast, base, byte.pointer_in(base.ty().address_space())), point);
+        if integer.as_int() == Some(0) { base } else { self.before(point).offset(byte, base, integer) }
     }
 
     fn base_outside(&self, pointer: Value, id: LoopId) -> Option<Value> {
@@ -192,8 +196,8 @@ impl Editor<'_> {
     }
 }
 
-/// Code for an integer, or for a pointer of some type as bytes from a base.
+/// Code for an integer, or for a pointer as bytes from a base.
 pub struct Plan {
-    base: Option<(Value, Type)>,
+    base: Option<Value>,
     pub recipe: Recipe,
 }

@@ -7,4 +7,5 @@ mod inspection;
 mod layering;
 mod library;
 mod nests;
+mod scalar;
 mod support;

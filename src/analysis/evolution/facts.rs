@@ -157,7 +157,7 @@ impl Evolution<'_> {
         if self.fits(inner, domain.range(), at) {
             return Some(inner);
         }
-        // Guards and counts speak of wrapped values, so try wrapping only the start, or each part alone.
+        // Guards and counts speak of wrapped values, so try wrapping the start, each part, or the other way.
         let is_iteration = |atom| matches!(self.atom(atom), Atom::Iteration(_));
         let mut offset = inner.filter_terms(|term| term.product.atoms().any(is_iteration));
         if offset.terms().is_empty() {
@@ -168,7 +168,8 @@ impl Evolution<'_> {
             Atom::Opaque(_) => self.wrap(atom.into(), domain),
             _ => atom.into(),
         });
-        let candidates = [start + offset, each_part].into_iter().dedup().filter(|other| *other != inner);
+        let other_sign = self.wrap(inner, Domain { sign: domain.sign.opposite(), ..domain });
+        let candidates = [start + offset, each_part, other_sign].into_iter().dedup().filter(|other| *other != inner);
         let whole = self.wrap(inner, domain);
         candidates.filter(|other| *other != whole).find(|&other| self.fits(other, domain.range(), at))
     }

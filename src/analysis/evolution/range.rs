@@ -77,6 +77,10 @@ impl Sign {
         if predicate.is_signed() { Sign::Signed } else { Sign::Unsigned }
     }
 
+    pub fn opposite(self) -> Sign {
+        if self == Sign::Signed { Sign::Unsigned } else { Sign::Signed }
+    }
+
     /// The flag that says an operation's exact result fits, read this way.
     pub fn no_wrap(self) -> Flags {
         if self == Sign::Signed { Flags::NSW } else { Flags::NUW }

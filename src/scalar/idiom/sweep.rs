@@ -3,7 +3,7 @@
 use super::piece::{Piece, Source, Stream};
 use crate::analysis::alias::{distinct_objects, scopes_disjoint, tbaa_disjoint};
 use crate::analysis::effects::{Effect, effect};
-use crate::analysis::evolution::{Domain, Expr, Range, Sign};
+use crate::analysis::evolution::{Domain, Expr, Sign};
 use crate::analysis::loops::LoopId;
 use crate::ir::{MemoryIntrinsic, Metadata, Op, TypeKind, Value};
 use crate::scalar::editor::Editor;
@@ -78,12 +78,7 @@ impl Sweep {
         };
         let plans: Vec<_> = streams.iter().map(plan).collect::<Option<_>>()?;
 
-        let byte = editor.module.int_type(8);
-        let mut arguments = Vec::new();
-        for plan in &plans {
-            let pointer = editor.emit_plan(plan, point);
-            arguments.push(editor.before(point).pointer_to(byte, pointer));
-        }
+        let mut arguments = plans.iter().map(|plan| editor.emit_plan(plan, point)).collect_vec();
         let overloads = arguments.iter().map(|pointer| pointer.ty()).chain([size_type]).collect_vec();
         if let Source::Byte(value) = first.source {
             arguments.push(value);
@@ -217,18 +212,15 @@ impl Check<'_, '_> {
         streams.iter().all(is_apart) || self.lies_outside(touch, &streams[0])
     }
 
-    /// Addresses wrap, so the touch must lie between the region's end and its start one address space later.
+    /// No object is larger than half the address space, so nearer than that the distance cannot wrap.
     fn lies_outside(&mut self, touch: &Touch, first: &Stream) -> bool {
         let evolution = &mut self.editor.evolution;
         let (Some(at), Some(bits)) = (touch.access.block(), evolution.bits(first.pointer.ty())) else {
             return false;
         };
         let distance = evolution.residue(touch.pointer, at) - first.address.start - self.sweep.lowest;
-        let space = Domain::unsigned(bits).size();
-        let within = Range::new(0, space);
-        [distance, distance + space].into_iter().any(|distance| {
-            evolution.proves(distance - self.sweep.length, at)
-                && evolution.fits(distance + touch.size, within, at)
-        })
+        let (near, end) = (Domain::signed(bits).range(), distance + touch.size);
+        evolution.proves(distance - self.sweep.length, at) && evolution.proves(-end + near.high, at)
+            || evolution.proves(-end, at) && evolution.proves(distance - near.low, at)
     }
 }

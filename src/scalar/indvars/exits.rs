@@ -3,8 +3,8 @@
 use crate::analysis::effects::{Effect, effect};
 use crate::analysis::evolution::{Count, Domain, Expr, natural_sign};
 use crate::analysis::loops::LoopId;
-use crate::ir::{Block, Predicate, Value};
-use crate::scalar::editor::Editor;
+use crate::ir::{Block, Op, Predicate, Value};
+use crate::scalar::editor::{Editor, Operation};
 use crate::scalar::optimises_for_size;
 use itertools::Itertools;
 
@@ -40,6 +40,7 @@ fn rewrite_value(editor: &mut Editor, phi: Value, index: usize, from: Block, bud
         if is_only_entry { exit.first_after_phis() } else { editor.flow.preheader(left)?.terminator() };
     let plan = editor.plan_like(last, value, left, from).filter(|plan| plan.recipe.cost() <= budget)?;
     let computed = editor.emit_plan(&plan, point);
+    let computed = editor.compute(Operation::Cast(Op::BitCast, computed, value.ty()), point);
     if is_only_entry {
         editor.replace(phi, computed);
     } else {
