@@ -169,7 +169,8 @@ impl Evolution<'_> {
             _ => atom.into(),
         });
         let other_sign = self.wrap(inner, Domain { sign: domain.sign.opposite(), ..domain });
-        let candidates = [start + offset, each_part, other_sign].into_iter().dedup().filter(|other| *other != inner);
+        let candidates =
+            [start + offset, each_part, other_sign].into_iter().dedup().filter(|other| *other != inner);
         let whole = self.wrap(inner, domain);
         candidates.filter(|other| *other != whole).find(|&other| self.fits(other, domain.range(), at))
     }

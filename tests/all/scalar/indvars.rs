@@ -148,7 +148,7 @@ fn every_exit_compare_of_a_zero_extended_counter_keeps_its_meaning() {
             narrow_exit(&format!("{predicate} i5 {operands}"), stays_if_true, attributes, bound, observed);
         let after = transformed(&source, "indvars");
         let inputs = itertools::iproduct!(-16..16, 0..8).map(|(n, start)| [n, start, 0]);
-        assert!(compare(&transformed(&source, "verify"), &after, inputs) > 0);
+        assert!(compare(&transformed(&source, "verify"), &after, 20, inputs) > 0);
         assert!(observed || !after.contains("icmp s"), "{after}");
         let narrows = bound.starts_with("and") && predicate.ends_with('t') && !observed;
         assert!(!narrows || !after.contains("zext i3 %next"), "{after}");

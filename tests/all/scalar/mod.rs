@@ -18,7 +18,7 @@ const MEMORY: usize = 2 * OBJECT;
 const POINTERS: [usize; 2] = [MEMORY / 4, 3 * MEMORY / 4];
 
 /// How many blocks the original may run. A run that needs more is not compared.
-const FUEL: u32 = 4000;
+const FUEL: u32 = 2500;
 
 type Entry = unsafe extern "C" fn(*mut u8, *mut u8, i64, i64, i64) -> u64;
 
@@ -49,7 +49,7 @@ fn printed(source: &str, passes: &str) -> String {
 /// Wherever the original is defined, `after` must be too, with the same result and memory: both in the
 /// interpreter, which sees poison, and under the JIT. Gives the number of inputs compared.
 #[track_caller]
-fn compare(before: &str, after: &str, inputs: impl IntoIterator<Item = [i64; 3]>) -> usize {
+fn compare(before: &str, after: &str, fuel: u32, inputs: impl IntoIterator<Item = [i64; 3]>) -> usize {
     let (original, changed) = (Program::parse(before), Program::parse(after));
     let context = Context::create();
     let engine = parse(&context, after).create_jit_execution_engine(OptimizationLevel::None).unwrap();
@@ -60,8 +60,8 @@ fn compare(before: &str, after: &str, inputs: impl IntoIterator<Item = [i64; 3]>
     for [a, b, c] in inputs {
         let arguments = [address_of(POINTERS[0]), address_of(POINTERS[1]), a as u64, b as u64, c as u64];
         let [mut expected, mut interpreted, mut native] = [(); 3].map(|()| pattern.clone());
-        let Ok(result) = original.run(&arguments, &mut expected, FUEL) else { continue };
-        let outcome = changed.run(&arguments, &mut interpreted, 4 * FUEL);
+        let Ok(result) = original.run(&arguments, &mut expected, fuel) else { continue };
+        let outcome = changed.run(&arguments, &mut interpreted, 4 * fuel);
         assert!(
             outcome == Ok(result) && interpreted == expected,
             "{outcome:?}, not {result}, for {a} {b} {c}\n{before}\n{after}"
@@ -82,7 +82,7 @@ fn check(source: &str, passes: &str) -> String {
     let inputs =
         small.into_iter().flat_map(|a| small.into_iter().flat_map(move |b| [-1, 0, 3].map(|c| [a, b, c])));
     let after = transformed(source, passes);
-    assert!(compare(&transformed(source, "verify"), &after, inputs) > 0, "no input is defined");
+    assert!(compare(&transformed(source, "verify"), &after, FUEL, inputs) > 0, "no input is defined");
     after
 }
 

@@ -2,7 +2,7 @@
 //!
 //! `SCALAR_SEEDS=FIRST..END` runs other seeds than the usual few hundred.
 
-use super::{compare, function_with, transformed};
+use super::{FUEL, compare, function_with, transformed};
 use fastrand::Rng;
 
 const WIDTHS: [u32; 4] = [8, 16, 32, 64];
@@ -314,7 +314,7 @@ fn random_loops_keep_their_behaviour() {
         let after = transformed(&before, pipelines[seed as usize % pipelines.len()]);
         let mut rng = Rng::with_seed(seed);
         let outcome = std::panic::catch_unwind(move || {
-            (compare(&before, &after, (0..40).map(|_| arguments(&mut rng))), after)
+            (compare(&before, &after, FUEL, (0..40).map(|_| arguments(&mut rng))), after)
         });
         let (runs, after) = outcome.unwrap_or_else(|_| panic!("seed {seed}"));
         compared += runs;
