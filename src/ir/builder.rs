@@ -40,11 +40,7 @@ impl Builder {
 
     /// Also adopts the instruction's debug location.
     pub fn position_before(&self, instruction: Value) {
-        #[cfg(not(llvm_19_up))]
         llvm!(LLVMPositionBuilderBefore(self.raw, instruction.0));
-        // A new instruction would otherwise take over the debug records there, which a phi may not hold.
-        #[cfg(llvm_19_up)]
-        llvm!(LLVMPositionBuilderBeforeInstrAndDbgRecords(self.raw, instruction.0));
     }
 
     pub fn position_at_end(&self, block: Block) {
@@ -118,7 +114,19 @@ impl Builder {
     }
 
     pub fn phi(&self, ty: Type) -> Value {
-        Value(llvm!(LLVMBuildPhi(self.raw, ty.0, UNNAMED)))
+        let phi = Value(llvm!(LLVMBuildPhi(self.raw, ty.0, UNNAMED)));
+        #[cfg(llvm_19_up)]
+        self.shed_debug_records(phi);
+        phi
+    }
+
+    /// A new instruction takes over the debug records at its place, but a phi may hold none.
+    /// It hands them on when it is removed, and is put back ahead of them.
+    #[cfg(llvm_19_up)]
+    fn shed_debug_records(&self, phi: Value) {
+        let (ahead, next) = (Builder::new(self.module), llvm!(LLVMGetNextInstruction(phi.0)));
+        llvm!(LLVMPositionBuilderBeforeDbgRecords(ahead.raw, self.block().0, next));
+        ahead.move_here(phi);
     }
 
     /// `pointer` as a pointer to `pointee`; itself where pointers are opaque.
