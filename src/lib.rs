@@ -28,7 +28,7 @@ mod transform;
 
 pub use engine::{NestReport, Outcome, Refusal, Transformed};
 pub use error::Error;
-pub use inspect::{Analysis, Loop, TripCount};
+pub use inspect::{Analysis, Dependence, Loop, NestDependences, TripCount};
 pub use optimizer::Optimizer;
 pub use options::{Caches, Options, Schedule, VectorUnit};
 pub use report::{Event, Notice, PassReport, Report};

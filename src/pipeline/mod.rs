@@ -100,7 +100,7 @@ impl Driver<'_> {
         let start = Instant::now();
         let functions = match pass.action {
             Action::Print(_) => self.job.functions().collect(),
-            Action::Rewrite(_) | Action::Nests(_) => self.looping(),
+            _ => self.looping(),
         };
         let mut changed = 0;
         for function in functions {
@@ -123,12 +123,19 @@ impl Driver<'_> {
                 self.report.printed += &describe(function);
                 false
             }
+            Action::Nests(_) if survey::is_optnone(function) => {
+                self.report.nests.extend(survey::optnone_nests(function));
+                false
+            }
             _ if survey::is_optnone(function) => false,
             Action::Rewrite(rewrite) => {
                 self.permit(pass.name, &format!("function ({})", function.name())) && rewrite(function)
             }
-            Action::Nests(goal) => {
-                simplify::run(function) | lcssa::run(function) | self.run_engine(pass.name, goal, function)
+            Action::Nests(goal) => canonicalise(function) | self.run_engine(pass.name, goal, function),
+            Action::PrintNests(describe) => {
+                let changed = canonicalise(function);
+                self.report.printed += &describe(function);
+                changed
             }
         }
     }
@@ -194,6 +201,11 @@ impl Driver<'_> {
         self.report.verification += start.elapsed();
         verdict
     }
+}
+
+/// Gives loops the form that the nest engine needs, and says whether that changed the function.
+fn canonicalise(function: Function) -> bool {
+    simplify::run(function) | lcssa::run(function)
 }
 
 fn internal(pass: &str, function: Option<String>, message: String) -> Error {

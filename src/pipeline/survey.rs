@@ -1,8 +1,9 @@
 //! A first look at the input: whether there is anything to do, and whether it came with the wrong flags.
 
-use crate::Notice;
+use crate::analysis::Flow;
 use crate::analysis::cfg::Cfg;
-use crate::ir::Function;
+use crate::ir::{Block, Function};
+use crate::{NestReport, Notice, Outcome, Refusal};
 
 pub fn has_cycle(function: Function) -> bool {
     let cfg = Cfg::of(function);
@@ -11,6 +12,25 @@ pub fn has_cycle(function: Function) -> bool {
 
 pub fn is_optnone(function: Function) -> bool {
     function.attribute("optnone").is_some()
+}
+
+/// Accounts for the nests of an `optnone` function, which the engine never sees.
+pub fn optnone_nests(function: Function) -> Vec<NestReport> {
+    let flow = Flow::of(function);
+    let headers = flow.loops.outermost().map(|id| flow.loops[id].header);
+    let report = |(header, number): (Block, usize)| NestReport {
+        function: function.name(),
+        number,
+        header: header.name(),
+        position: header.terminator().source_position(),
+        before: String::new(),
+        outcome: Outcome::Refused(Refusal {
+            kind: "optnone",
+            cause: "the function is marked optnone".to_owned(),
+            advice: "compile with optimisation on, and without `#pragma clang optimize off`",
+        }),
+    };
+    headers.zip(1..).map(report).collect()
 }
 
 /// `looping` lists the functions that have a cycle.

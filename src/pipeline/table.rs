@@ -1,6 +1,7 @@
 //! The passes and the default pipeline, as data. This one table drives names, order, help and timing.
 
 use crate::analysis::print;
+use crate::engine;
 use crate::ir::Function;
 use crate::plan::Goal;
 use crate::scalar::{idiom, indvars, lcssa, rotate, simplify};
@@ -29,6 +30,8 @@ pub enum Action {
     Nests(Goal),
     /// Describes a function.
     Print(fn(Function) -> String),
+    /// Describes a function as the nest engine would get it.
+    PrintNests(fn(Function) -> String),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -71,7 +74,11 @@ pub const PASSES: &[Pass] = &[
         print::evolution,
         "Show each value's formula and each loop's trip count",
     ),
-    print("print<da>", crate::engine::describe_dependences, "List each nest's dependences"),
+    Pass {
+        name: "print<da>",
+        summary: "List each nest's dependences",
+        action: Action::PrintNests(engine::describe_dependences),
+    },
 ];
 
 /// LLVM's passes that a misspelt name is compared with. The C API cannot list them.

@@ -61,7 +61,11 @@ fn same_product_as_clang() -> String {
 
 #[test]
 fn the_readme_builds_a_c_file() {
-    shell(&(block("README.md", "sh", "matmul.c") + &same_product_as_clang()));
+    let printed = shell(&(block("README.md", "sh", "matmul.c") + &same_product_as_clang()));
+    assert!(
+        printed.lines().any(|line| line.contains("nest matmul:1") && line.contains("optimised")),
+        "{printed}"
+    );
 }
 
 #[test]
@@ -77,7 +81,9 @@ fn the_rustc_route_works_where_this_llvm_is_new_enough() {
     let about = Run::of(Command::new("rustc").arg("-vV")).text();
     let script = block("docs/front-ends.md", "sh", "rustc");
     if major(about.split("LLVM version:").nth(1).unwrap()) <= major(env!("LOOPWRIGHT_LLVM_VERSION")) {
-        shell(&script);
+        assert!(
+            shell(&script.replace("-o fast.bc", "-o fast.bc -pass-remarks=.")).contains("matmul:1 optimised")
+        );
     } else {
         let printed = shell(&format!("(\n{script}) &\nwait $! || echo refused"));
         assert!(printed.contains("refused") && printed.contains("from a newer LLVM"), "{printed}");

@@ -1,6 +1,6 @@
 //! The public, read-only analyses.
 
-use crate::support::parse;
+use crate::support::{COLUMNS, optimise, options, parse};
 use inkwell::context::Context;
 use loopwright::{Analysis, Error};
 
@@ -70,4 +70,25 @@ fn an_unfinished_function_is_refused() {
     let function = module.get_function("f").unwrap();
     context.append_basic_block(function, "unfinished");
     assert!(matches!(Analysis::of(&module, function), Err(Error::InvalidModule(_))));
+}
+
+#[test]
+fn dependences_come_with_their_distances() {
+    let context = Context::create();
+    let shifted = "%row.above = add i64 %i, -2
+        %above = getelementptr [512 x double], [512 x double]* %a, i64 %row.above, i64 %j
+        %old = load double, double* %above";
+    let module = parse(&context, &COLUMNS.replace("%old = load double, double* %cell", shifted));
+    optimise(&module, options("loopwright-prepare"));
+    let before = module.to_string();
+    let nests = |name| Analysis::dependences(&module, module.get_function(name).unwrap()).unwrap();
+
+    let [nest] = &nests("double_columns")[..] else { panic!("expected one nest") };
+    let [dependence] = &nest.dependences.as_ref().unwrap()[..] else { panic!("{nest:?}") };
+    assert_eq!((nest.header, dependence.source, dependence.target), (1, 0, 0));
+    assert_eq!(dependence.distance, [(Some(0), Some(0)), (Some(2), Some(2))]);
+    assert!(dependence.description.starts_with("flow dependence"));
+
+    assert_eq!(nests("log_columns")[0].dependences.as_ref().unwrap_err().kind, "call");
+    assert_eq!(module.to_string(), before);
 }

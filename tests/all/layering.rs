@@ -18,7 +18,8 @@ const LAYERS: &[(&str, &str)] = &[
     ("emit", "ir analysis affine nest transform plan lower lift"),
     ("engine", "ir analysis affine nest transform plan lower lift emit"),
     ("pipeline", "ir analysis scalar plan engine api"),
-    ("api", "llvm ir analysis scalar plan engine pipeline"),
+    ("api", "llvm ir plan engine pipeline"),
+    ("inspect", "llvm ir analysis scalar affine nest plan lift pipeline api"),
     // The binary is a crate of its own, so it can reach only the public API.
     ("cli", "llvm"),
 ];

@@ -4,7 +4,7 @@ use crate::support::{COLUMNS, host_machine, optimise, options, parse};
 use inkwell::context::Context;
 use inkwell::module::{Linkage, Module};
 use inkwell::values::AnyValue;
-use loopwright::{Error, Notice, Optimizer, Options};
+use loopwright::{Error, Notice, Optimizer, Options, Outcome};
 
 fn text_of(module: &Module, function: &str) -> String {
     module.get_function(function).unwrap().print_to_string().to_string()
@@ -69,6 +69,7 @@ fn one_function_can_be_optimised_alone() {
         let module = parse(&context, COLUMNS);
         let before = text_of(&module, "log_columns");
         let report = run(&module);
+        assert_eq!(report.transformed().count(), 1);
         assert!(report.nests.iter().all(|nest| nest.function == "double_columns"));
         assert!(!text_of(&module, "double_columns").contains("@twice"));
         assert_eq!(text_of(&module, "log_columns"), before);
@@ -112,7 +113,9 @@ fn optnone_functions_are_left_alone_with_one_notice() {
     let context = Context::create();
     let module = parse(&context, &COLUMNS.replace(") {", ") noinline optnone {"));
     let before = text_of(&module, "double_columns");
-    assert_eq!(optimise(&module, options("loopwright,loopwright")).notices, [Notice::AllOptnone]);
+    let report = optimise(&module, options("loopwright,loopwright"));
+    assert_eq!(report.notices, [Notice::AllOptnone]);
+    assert!(matches!(&report.nests[0].outcome, Outcome::Refused(refusal) if refusal.kind == "optnone"));
     assert_eq!(text_of(&module, "double_columns"), before);
 }
 

@@ -7,5 +7,6 @@ mod inspection;
 mod layering;
 mod library;
 mod nests;
+mod reports;
 mod scalar;
 mod support;

@@ -1,5 +1,9 @@
 //! The analyses that hosts may read, copied out of the IR so that no later edit can leave them dangling.
 
+mod dependences;
+
+pub use dependences::{Dependence, NestDependences};
+
 use crate::Error;
 use crate::analysis::Flow;
 use crate::analysis::dominators::DominatorTree;
