@@ -21,17 +21,21 @@ impl DominatorTree {
             rank[node] = position;
         }
         let mut parents = vec![None; order.len()];
+        let (mut last_visit, mut visit, mut walked) = (vec![0; order.len()], 0, Vec::new());
         let mut changed = true;
         while std::mem::take(&mut changed) {
             for &node in &order[1..] {
                 let known = predecessors[node].iter().copied().filter(|&p| p == 0 || parents[p].is_some());
-                // Latest first, so that the walks up from a long chain of predecessors share their steps.
-                let parent = known.rev().reduce(|mut a, mut b| {
-                    while a != b {
-                        let deeper = if rank[a] > rank[b] { &mut a } else { &mut b };
+                // A walk ends at a node that an earlier predecessor's passed, so no step is taken twice.
+                visit += 1;
+                let parent = known.reduce(|mut common, mut other| {
+                    while common != other && last_visit[other] != visit {
+                        let deeper = if rank[common] > rank[other] { &mut common } else { &mut other };
+                        walked.push(*deeper);
                         *deeper = parents[*deeper].unwrap_or(0);
                     }
-                    a
+                    walked.drain(..).for_each(|passed| last_visit[passed] = visit);
+                    common
                 });
                 changed |= std::mem::replace(&mut parents[node], parent) != parent;
             }

@@ -1,6 +1,6 @@
 //! Counters as the IR spells them, and when they can be poison, which scalar evolution does not say.
 
-use super::editor::Editor;
+use super::editor::{Editor, Operation};
 use crate::analysis::Flow;
 use crate::analysis::evolution::{Domain, Sign};
 use crate::analysis::loops::LoopId;
@@ -47,11 +47,20 @@ impl Editor<'_> {
     }
 
     /// The loop's iteration number in this type. The loop has a preheader and one latch.
-    pub fn iteration_number(&mut self, id: LoopId, ty: Type) -> Value {
-        let counts_up = |found: &Counter| found.start == ty.zero() && found.step == ty.constant(1);
+    pub fn iteration_number(&mut self, id: LoopId, ty: Type, point: Value) -> Value {
+        let counts_up = |found: &Counter| {
+            found.start.as_int().is_some()
+                && found.step.as_int() == Some(1)
+                && found.phi.ty().int_bits() >= ty.int_bits()
+        };
         let existing =
             Counter::all(self.flow, id).filter(counts_up).find(|&found| self.risky_flags(found).is_empty());
-        existing.unwrap_or_else(|| self.new_counter(id, ty.zero(), ty.constant(1), Flags::empty(), None)).phi
+        let Counter { mut phi, start, .. } =
+            existing.unwrap_or_else(|| self.new_counter(id, ty.zero(), ty.constant(1), Flags::empty(), None));
+        if start.as_int() != Some(0) {
+            phi = self.compute(Operation::Binary(Op::Sub, phi, start), point);
+        }
+        self.resize(Op::Trunc, phi, ty, point)
     }
 
     /// The increment goes before `point`, or else at the end of the latch.

@@ -29,11 +29,16 @@ impl Recipe {
     pub fn cost(&self) -> u32 {
         let of_parts = |parts: &[Recipe; 2]| parts[0].cost() + parts[1].cost();
         match self {
-            Recipe::Value(_) | Recipe::Iteration(..) => 0,
+            Recipe::Value(_) => 0,
+            Recipe::Iteration(..) => 2,
             Recipe::Resize(_, inner, to) => inner.cost() + if to.int_bits() > Some(64) { 4 } else { 0 },
             Recipe::Binary(Op::UDiv, parts) => of_parts(parts) + 4,
             Recipe::Binary(_, parts) | Recipe::Extreme(_, parts) => of_parts(parts) + 1,
         }
+    }
+
+    pub fn plus(self, constant: i128, ty: Type) -> Recipe {
+        if constant == 0 { self } else { self.binary(Op::Add, Recipe::Value(ty.constant(constant))) }
     }
 
     /// Constants go on the right, where existing instructions have them.
@@ -143,7 +148,7 @@ impl Editor<'_> {
     pub fn emit(&mut self, recipe: &Recipe, point: Value) -> Value {
         let operation = match *recipe {
             Recipe::Value(value) => return value,
-            Recipe::Iteration(id, ty) => return self.iteration_number(id, ty),
+            Recipe::Iteration(id, ty) => return self.iteration_number(id, ty, point),
             Recipe::Resize(extension, ref inner, to) => {
                 let value = self.emit(inner, point);
                 return self.resize(extension, value, to, point);

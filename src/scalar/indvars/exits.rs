@@ -5,6 +5,7 @@ use crate::analysis::evolution::{Count, Domain, Expr, natural_sign};
 use crate::analysis::loops::LoopId;
 use crate::ir::{Block, Op, Predicate, Value};
 use crate::scalar::editor::{Editor, Operation};
+use crate::scalar::expander::Recipe;
 use crate::scalar::optimises_for_size;
 use itertools::Itertools;
 
@@ -90,8 +91,14 @@ fn canonicalise_test(editor: &mut Editor, id: LoopId, from: Block, count: Expr) 
     if !editor.evolution.proves(-count + Domain::unsigned(bits).range().high, header) {
         return None;
     }
-    let recipe = editor.plan(line.start + line.step * count, counter.ty(), header)?;
-    let last = (recipe.cost() <= CHEAP).then(|| editor.emit(&recipe, from.terminator()))?;
+    // The bound is not poison either, and the last value is usually the bound or next to it.
+    let (last, bound) = (line.start + line.step * count, test.operands().find(|&side| side != counter)?);
+    let beyond_bound = last - editor.evolution.residue(bound, header);
+    let recipe = match editor.evolution.reduce(beyond_bound, bits).as_constant() {
+        Some(offset) => Recipe::Value(bound).plus(offset, counter.ty()),
+        None => editor.plan(last, counter.ty(), header).filter(|recipe| recipe.cost() <= CHEAP)?,
+    };
+    let last = editor.emit(&recipe, from.terminator());
     let predicate = if stay { Predicate::Ne } else { Predicate::Eq };
     let canonical = editor.before(from.terminator()).icmp(predicate, counter, last).named("exitcond");
     editor.set_condition(from, canonical);

@@ -41,7 +41,7 @@ fn convert(editor: &mut Editor, id: LoopId, from: Block) -> Option<()> {
     let negative_stays = matches!(predicate, Sgt | Sge) == stay;
     let may_be_negative = was_signed
         && !editor.evolution.proves(expr, header)
-        && !(negative_stays && flow.exits(id).count() == 1 && editor.evolution.must_end(id));
+        && !(negative_stays && flow.exits(id).nth(1).is_none() && editor.evolution.must_end(id));
     if may_be_negative {
         let includes_bound = matches!(predicate, Sle | Sgt);
         let floor = wide.ty().constant(-i128::from(includes_bound));
