@@ -69,6 +69,10 @@ impl Evolution<'_> {
                 address
             }
             Op::BitCast if value.ty().is_pointer() => return Some(self.read(first, sign)),
+            Op::ZExt if value.flags().contains(Flags::NNEG) => return Some(self.read(first, Sign::Signed)),
+            Op::Or if value.flags().contains(Flags::DISJOINT) => {
+                return Some(self.read(first, sign) + self.read(value.operand(1), sign));
+            }
             Op::ZExt => return Some(self.read(first, Sign::Unsigned)),
             Op::SExt if sign == Sign::Signed => return Some(self.read(first, sign)),
             Op::Trunc => self.read(first, sign),

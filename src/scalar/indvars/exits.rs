@@ -22,21 +22,21 @@ pub fn rewrite_values(editor: &mut Editor, id: LoopId) {
     let budget = if is_generous { WORTH_A_LOOP } else { CHEAP };
     for exit in flow.exits(id).map(|(_, to)| to).unique().filter(|exit| !exit.is_pad()) {
         for phi in exit.phis() {
-            for (index, value, from) in phi.operand_uses() {
+            for (value, from) in phi.incoming().unique().collect_vec() {
                 if flow.loop_of(from) == Some(id) && flow.defines(id, value) {
-                    rewrite_value(editor, phi, index, from, budget);
+                    rewrite_value(editor, phi, value, from, budget);
                 }
             }
         }
     }
 }
 
-fn rewrite_value(editor: &mut Editor, phi: Value, index: usize, from: Block, budget: u32) -> Option<()> {
-    let (value, exit) = (phi.operand(index), phi.block()?);
+fn rewrite_value(editor: &mut Editor, phi: Value, value: Value, from: Block, budget: u32) -> Option<()> {
+    let exit = phi.block()?;
     let left = editor.flow.outermost_left(from, exit)?;
     let last = editor.evolution.exit_value(value, natural_sign(value), from, exit)?;
     let last = editor.evolution.simplify(last, from);
-    let is_only_entry = phi.operands().len() == 1;
+    let is_only_entry = phi.incoming().all(|(_, source)| source == from);
     let point =
         if is_only_entry { exit.first_after_phis() } else { editor.flow.preheader(left)?.terminator() };
     let plan = editor.plan_like(last, value, left, from).filter(|plan| plan.recipe.cost() <= budget)?;
@@ -45,7 +45,9 @@ fn rewrite_value(editor: &mut Editor, phi: Value, index: usize, from: Block, bud
     if is_only_entry {
         editor.replace(phi, computed);
     } else {
-        editor.set_operand(phi, index, computed);
+        for (index, ..) in phi.operand_uses().filter(|&(_, _, source)| source == from) {
+            editor.set_operand(phi, index, computed);
+        }
     }
     Some(())
 }

@@ -64,6 +64,7 @@ struct Widener<'e, 'a> {
 impl Widener<'_, '_> {
     fn replace_extension(&mut self, extension: Value) -> Option<()> {
         let sign = Sign::BOTH.into_iter().find(|sign| extension.is(sign.extension()))?;
+        let sign = if extension.flags().contains(Flags::NNEG) { Sign::Signed } else { sign };
         let wide = self.twin(extension.operand(0), sign, Some(MAX_DEPTH))?;
         self.editor.replace(extension, wide);
         Some(())

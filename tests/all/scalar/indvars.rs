@@ -88,6 +88,15 @@ fn exit_values_come_from_the_trip_count() {
 }
 
 #[test]
+fn two_edges_from_one_switch_get_one_exit_value() {
+    let body = "%at = getelementptr i8, i8* %p, i64 3
+          switch i32 %i, label %on [i32 5, label %done i32 6, label %done]
+        on:";
+    let tail = "%last = phi i8* [%at, %loop], [%at, %loop], [%p, %latch]\nstore i8 1, i8* %last\nret i64 0";
+    assert_lacks(block(&transformed(&counted("", body, tail), "indvars"), "loop"), "getelementptr");
+}
+
+#[test]
 fn exits_that_are_never_or_always_taken_are_folded() {
     let leave_if = |test: &str| {
         let body = format!("%out = icmp {test}\nbr i1 %out, label %early, label %on\nearly:\nret i64 1\non:");
