@@ -89,18 +89,18 @@ impl Block {
     /// phis. The block has no phis, and either it or the predecessor ends in a plain jump.
     pub fn merge_into(self, predecessor: Block) {
         let (theirs, ours) = (predecessor.terminator(), self.terminator());
-        let keeps_own_branch = predecessor.ends_in_jump();
-        if !keeps_own_branch {
+        let brings_terminator = predecessor.ends_in_jump();
+        if !brings_terminator {
             predecessor.redirect(self, self.successors().next().expect("a jump"));
         }
         // This renames the phi entries only while the block has its terminator.
         self.as_value().replace_all_uses_with(predecessor.as_value());
         let builder = Builder::before(theirs);
         builder.set_location(None);
-        for instruction in self.instructions().filter(|&at| at != ours || keeps_own_branch) {
+        for instruction in self.instructions().filter(|&at| at != ours || brings_terminator) {
             builder.move_here(instruction);
         }
-        if keeps_own_branch {
+        if brings_terminator {
             theirs.erase();
         }
         Block::erase_all(&[self]);

@@ -15,18 +15,14 @@ pub struct Stream {
     pub alignment: u32,
 }
 
-#[derive(Clone, Copy)]
-pub enum Source {
-    /// An `i8` that does not change in the loop.
-    Byte(Value),
-    Memory(Stream),
-}
-
+/// A fill has a `byte`, and a copy has a `source`.
 #[derive(Clone, Copy)]
 pub struct Piece {
     pub block: Block,
     pub destination: Stream,
-    pub source: Source,
+    /// An `i8` that does not change in the loop.
+    pub byte: Option<Value>,
+    pub source: Option<Stream>,
     /// In bytes.
     pub size: Expr,
 }
@@ -38,25 +34,25 @@ impl Piece {
             Op::Call => Piece::of_call(editor, instruction, id)?,
             _ => return None,
         };
-        let moves_alike = match piece.source {
-            Source::Byte(byte) => !editor.flow.defines(id, byte),
-            Source::Memory(source) => source.address.step.same_as(&piece.destination.address.step),
-        };
+        let step = piece.destination.address.step;
+        let moves_alike = piece.byte.is_none_or(|byte| !editor.flow.defines(id, byte))
+            && piece.source.is_none_or(|source| source.address.step.same_as(&step));
         (moves_alike && editor.evolution.is_invariant(&piece.size, id)).then_some(piece)
     }
 
     fn of_store(editor: &mut Editor, store: Value, id: LoopId) -> Option<Piece> {
-        let (value, byte) = (store.operand(0), editor.module.int_type(8));
+        let (value, byte_type) = (store.operand(0), editor.module.int_type(8));
         let size = plain_bytes(editor, value.ty()).filter(|_| is_ordinary(store))?;
-        let source = match value.repeated_byte() {
-            Some(repeated) => Source::Byte(byte.constant(repeated.into())),
+        let (byte, source) = match value.repeated_byte() {
+            Some(repeated) => (Some(byte_type.constant(repeated.into())), None),
             None if value.is(Op::Load) && editor.flow.defines(id, value) && is_ordinary(value) => {
-                Source::Memory(Stream::of(editor, value, value.operand(0), value.alignment(), id)?)
+                (None, Some(Stream::of(editor, value, value.operand(0), value.alignment(), id)?))
             }
-            None => Source::Byte(Some(value).filter(|_| value.ty() == byte)?),
+            None if value.ty() == byte_type => (Some(value), None),
+            None => return None,
         };
         let destination = Stream::of(editor, store, store.operand(1), store.alignment(), id)?;
-        Some(Piece { block: store.block()?, destination, source, size: i128::from(size).into() })
+        Some(Piece { block: store.block()?, destination, byte, source, size: i128::from(size).into() })
     }
 
     fn of_call(editor: &mut Editor, call: Value, id: LoopId) -> Option<Piece> {
@@ -66,9 +62,9 @@ impl Piece {
         let mut stream = |position| {
             Stream::of(editor, call, call.operand(position), call.argument_alignment(position), id)
         };
-        let source = match kind {
-            MemoryIntrinsic::Set => Source::Byte(call.operand(MemoryIntrinsic::SOURCE)),
-            MemoryIntrinsic::Copy | MemoryIntrinsic::Move => Source::Memory(stream(MemoryIntrinsic::SOURCE)?),
+        let (byte, source) = match kind {
+            MemoryIntrinsic::Set => (Some(call.operand(MemoryIntrinsic::SOURCE)), None),
+            MemoryIntrinsic::Copy | MemoryIntrinsic::Move => (None, Some(stream(MemoryIntrinsic::SOURCE)?)),
         };
         let destination = stream(MemoryIntrinsic::DESTINATION)?;
         let size = editor.evolution.value(
@@ -76,30 +72,20 @@ impl Piece {
             Sign::Unsigned,
             editor.flow.loops[id].header,
         );
-        Some(Piece { block: call.block()?, destination, source, size })
+        Some(Piece { block: call.block()?, destination, byte, source, size })
     }
 
     /// How many bytes after `first` this piece lies, if the two can be parts of one call.
     pub fn offset_from(&self, first: &Piece) -> Option<i128> {
         let offset = self.destination.offset_from(&first.destination)?;
-        let same_source = match (self.source, first.source) {
-            (Source::Byte(ours), Source::Byte(theirs)) => ours == theirs,
-            (Source::Memory(ours), Source::Memory(theirs)) => ours.offset_from(&theirs) == Some(offset),
-            _ => false,
-        };
-        same_source.then_some(offset)
+        let mut sources = self.source.iter().zip(&first.source);
+        (self.byte == first.byte && sources.all(|(ours, theirs)| ours.offset_from(theirs) == Some(offset)))
+            .then_some(offset)
     }
 
     /// The destination, then the source if that is memory.
     pub fn streams(&self) -> impl Iterator<Item = Stream> + use<> {
-        std::iter::once(self.destination).chain(self.read())
-    }
-
-    pub fn read(&self) -> Option<Stream> {
-        match self.source {
-            Source::Memory(stream) => Some(stream),
-            Source::Byte(_) => None,
-        }
+        std::iter::once(self.destination).chain(self.source)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Pieces that together fill a stride, the proof that one call can do their work, and that call.
 
-use super::piece::{Piece, Source, Stream};
+use super::piece::{Piece, Stream};
 use crate::analysis::alias::{distinct_objects, scopes_disjoint, tbaa_disjoint};
 use crate::analysis::effects::{Effect, effect};
 use crate::analysis::evolution::{Domain, Expr, Sign};
@@ -80,9 +80,7 @@ impl Sweep {
 
         let mut arguments = plans.iter().map(|plan| editor.emit_plan(plan, point)).collect_vec();
         let overloads = arguments.iter().map(|pointer| pointer.ty()).chain([size_type]).collect_vec();
-        if let Source::Byte(value) = first.source {
-            arguments.push(value);
-        }
+        arguments.extend(first.byte);
         arguments.extend([editor.emit(&length, point), last_argument]);
         let builder = editor.before(point);
         builder.set_location(first.destination.access.location());
@@ -97,7 +95,7 @@ impl Sweep {
 
     fn legal_call(&self, editor: &mut Editor, accesses: &[Value]) -> Option<&'static str> {
         let written = self.pieces.iter().map(|piece| piece.destination).collect_vec();
-        let read = self.pieces.iter().filter_map(Piece::read).collect_vec();
+        let read = self.pieces.iter().filter_map(|piece| piece.source).collect_vec();
         let declares_scope = |at: &Value| at.intrinsic().is_some_and(|name| name.ends_with("scope.decl"));
         let mut check = Check { editor, sweep: self, trusts_scopes: !accesses.iter().any(declares_scope) };
 

@@ -254,7 +254,7 @@ fn signed(value: u128, bits: u32) -> i128 {
 
 /// The address of a byte of memory. Its two halves are objects far apart, so no access strays into the other.
 pub fn address_of(index: usize) -> u64 {
-    ((1 + index / OBJECT) << 40 | index % OBJECT) as u64
+    (((1 + index / OBJECT) << 40) + index % OBJECT) as u64
 }
 
 /// The indices of `size` bytes at an address, if they are within one object.
