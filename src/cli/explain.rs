@@ -24,9 +24,11 @@ fn story(nest: &NestReport) -> String {
     };
     let name = printable(&format!("{place}nest {}:{}{block}", nest.function, nest.number));
     let title = format!("{STRONG}{name}{STRONG:#}");
+    let function = section("in", &demangled(&nest.function).unwrap_or_default());
     let told = match &nest.outcome {
         Outcome::Transformed(done) => [
             format!("{title}: {GOOD}optimised{GOOD:#}: {}\n", done.transforms.join(", ")),
+            function,
             section("before", &nest.before),
             section("after", &done.after),
             section("schedule", &done.schedule),
@@ -38,6 +40,7 @@ fn story(nest: &NestReport) -> String {
         .concat(),
         Outcome::Refused(refusal) => [
             format!("{title}: {BAD}left alone{BAD:#}: {}\n", refusal.kind),
+            function,
             section("loops", &nest.before),
             section("cause", &refusal.cause),
             section("advice", refusal.advice),
@@ -45,6 +48,15 @@ fn story(nest: &NestReport) -> String {
         .concat(),
     };
     told + "\n"
+}
+
+/// The source's name for a Rust or C++ symbol.
+fn demangled(symbol: &str) -> Option<String> {
+    if let Ok(name) = rustc_demangle::try_demangle(symbol) {
+        return Some(format!("{name:#}"));
+    }
+    // Without the prefix, a plain name such as `f` would be read as the mangling of a type.
+    symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol).ok()?.demangle().ok())?
 }
 
 fn section(heading: &str, text: &str) -> String {

@@ -11,6 +11,7 @@ struct Remark<'a> {
     nest: &'a NestReport,
     passed: bool,
     name: &'a str,
+    /// opt-viewer shows the first line, and the others on a click.
     message: String,
 }
 
@@ -22,19 +23,25 @@ fn remarks(report: &Report) -> impl Iterator<Item = Remark<'_>> {
 }
 
 fn remark<'a>(pass: &'a str, nest: &'a NestReport) -> Remark<'a> {
-    let title = format!("nest {}:{}", nest.function, nest.number);
-    let (passed, name, message) = match &nest.outcome {
+    let (passed, name, verdict, (label, detail)) = match &nest.outcome {
         Outcome::Transformed(done) => {
             let checks = done.checks.iter().map(|check| check.0).unique().join(", ");
-            let lead = if checks.is_empty() { "" } else { "; checked at run time: " };
-            (true, "optimised", format!("{title} optimised: {}{lead}{checks}", done.transforms.join(", ")))
+            (
+                true,
+                "optimised",
+                format!("optimised: {}", done.transforms.join(", ")),
+                ("checked at run time", checks),
+            )
         }
-        Outcome::Refused(refusal) => {
-            let lead = if refusal.advice.is_empty() { "" } else { "; advice: " };
-            (false, refusal.kind, format!("{title} left alone: {}{lead}{}", refusal.cause, refusal.advice))
-        }
+        Outcome::Refused(refusal) => (
+            false,
+            refusal.kind,
+            format!("left alone: {}", refusal.cause),
+            ("advice", refusal.advice.to_owned()),
+        ),
     };
-    Remark { pass, nest, passed, name, message: message.lines().map(str::trim).join(" ") }
+    let message = if detail.is_empty() { verdict } else { format!("{verdict}\n{label}: {detail}") };
+    Remark { pass, nest, passed, name, message }
 }
 
 /// The remarks of passes whose names match the filter for their kind.
@@ -47,7 +54,9 @@ pub fn lines(report: &Report, passed: Option<&Regex>, missed: Option<&Regex>) ->
     };
     let line = |Remark { nest, message, .. }| {
         let (file, line, column) = nest.position.clone().unwrap_or(("<unknown>".to_owned(), 0, 0));
-        printable(&format!("remark: {file}:{line}:{column}: {message}")) + "\n"
+        let (title, message) =
+            (format!("nest {}:{}", nest.function, nest.number), message.lines().join("; "));
+        printable(&format!("remark: {file}:{line}:{column}: {title} {message}")) + "\n"
     };
     remarks(report).filter(wanted).map(line).collect()
 }
@@ -75,7 +84,10 @@ fn quoted(text: &str) -> String {
     if text.chars().all(is_plain) {
         return format!("'{}'", text.replace('\'', "''"));
     }
-    let escape =
-        |c| if is_plain(c) && c != '"' && c != '\\' { c.to_string() } else { format!("\\U{:08x}", c as u32) };
+    let escape = |c| match c {
+        '\n' | '"' | '\\' => c.escape_default().to_string(),
+        _ if is_plain(c) => c.to_string(),
+        _ => format!("\\U{:08x}", c as u32),
+    };
     format!("\"{}\"", text.chars().map(escape).join(""))
 }

@@ -51,6 +51,17 @@ fn explain_shows_the_loops_or_the_cause() {
 }
 
 #[test]
+fn explain_gives_the_source_name_of_a_mangled_function() {
+    let mangled = COLUMNS
+        .replace("@double_columns", "@_Z5scalePd")
+        .replace("@log_columns", "@_ZN4grid3log17h0123456789abcdefE");
+    assert_in_order(
+        &report(&["--explain"], &mangled),
+        &["in:\n    scale(double*)\n", "in:\n    grid::log\n"],
+    );
+}
+
+#[test]
 fn remarks_are_filtered_by_kind_and_pass() {
     let input = with_debug_info("k.c");
     let passed = report(&["-pass-remarks=nest"], &input);
@@ -64,7 +75,9 @@ fn remarks_are_filtered_by_kind_and_pass() {
 
 #[test]
 fn names_stay_text_in_yaml_and_on_the_terminal() {
-    let input = with_debug_info("it's: {a}.c").replace("@log_columns", r#"@"<b>\0A\1B[2J\22""#);
+    let input = with_debug_info("it's: {a}.c")
+        .replace("@log_columns", r#"@"<b>\0A\1B[2J\22""#)
+        .replace("@record", r#"@"<i>""#);
     let yaml = loopwright(&["-disable-output", "-pass-remarks-output=-"], &input).text();
     assert_in_order(
         &yaml,
@@ -72,8 +85,9 @@ fn names_stay_text_in_yaml_and_on_the_terminal() {
             "--- !Passed\nPass:            loop-nest\n",
             "DebugLoc:        { File: 'it''s: {a}.c', Line: 7, Column: 3 }\n",
             "...\n--- !Missed\n",
-            r#"Function:        "<b>\U0000000a\U0000001b[2J\U00000022""#,
-            r#"String:          "nest < b>"#,
+            r#"Function:        "<b>\n\U0000001b[2J\"""#,
+            "`< i>`",
+            r"\nadvice: ",
         ],
     );
     assert!(report(&["--explain"], &input).contains(r#"nest <b>\n\u{1b}[2J":1"#));
