@@ -33,11 +33,18 @@ impl Var {
 }
 
 /// Arithmetic panics on overflow, which the limits on lifted coefficients keep far away.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Debug, Default)]
+#[derive(PartialEq, Eq, PartialOrd, Ord, Hash, Debug, Default)]
 pub struct Aff {
     /// Sorted by variable, with no zero coefficient.
     terms: SmallVec<[(Var, i64); 4]>,
     pub constant: i64,
+}
+
+impl Clone for Aff {
+    /// One block copy, where the derived form would push term by term.
+    fn clone(&self) -> Aff {
+        Aff { terms: SmallVec::from_slice(&self.terms), constant: self.constant }
+    }
 }
 
 fn exact(result: Option<i64>) -> i64 {
@@ -75,13 +82,18 @@ impl Aff {
     }
 
     pub fn add_term(&mut self, var: Var, coefficient: i64) {
+        if coefficient == 0 {
+            return;
+        }
+        if self.terms.last().is_none_or(|&(last, _)| last < var) {
+            return self.terms.push((var, coefficient));
+        }
         match self.terms.binary_search_by_key(&var, |&(own, _)| own) {
             Ok(at) => match exact(self.terms[at].1.checked_add(coefficient)) {
                 0 => drop(self.terms.remove(at)),
                 sum => self.terms[at].1 = sum,
             },
-            Err(at) if coefficient != 0 => self.terms.insert(at, (var, coefficient)),
-            Err(_) => {}
+            Err(at) => self.terms.insert(at, (var, coefficient)),
         }
     }
 
@@ -93,7 +105,9 @@ impl Aff {
     }
 
     pub fn without(&self, var: Var) -> Aff {
-        Aff { terms: self.terms().filter(|&(own, _)| own != var).collect(), constant: self.constant }
+        let mut rest = self.clone();
+        rest.terms.retain(|(own, _)| *own != var);
+        rest
     }
 
     /// Replaces each variable for which `value` has an answer.
@@ -116,13 +130,30 @@ impl Aff {
 
     /// The same form, of the second instance in a pair.
     pub fn twin(&self) -> Aff {
-        let rename = |var| if let Var::Iter(depth) = var { Var::Twin(depth) } else { var };
-        Aff { terms: self.terms().map(|(var, c)| (rename(var), c)).collect(), constant: self.constant }
+        let mut twin = self.clone();
+        for (var, _) in &mut twin.terms {
+            if let Var::Iter(depth) = *var {
+                *var = Var::Twin(depth);
+            }
+        }
+        twin
     }
 
     /// As a constraint: the one that holds exactly where this one fails.
     pub fn negated(&self) -> Aff {
-        -self - 1
+        let mut opposite = -self;
+        opposite.constant = exact(opposite.constant.checked_sub(1));
+        opposite
+    }
+
+    fn scaled(mut self, factor: i64) -> Aff {
+        if factor == 0 {
+            self.terms.clear();
+        }
+        for number in self.terms.iter_mut().map(|(_, c)| c).chain([&mut self.constant]) {
+            *number = exact(number.checked_mul(factor));
+        }
+        self
     }
 
     /// The two constraints that make this form zero.
@@ -143,7 +174,7 @@ impl From<i64> for Aff {
 
 impl From<Var> for Aff {
     fn from(var: Var) -> Aff {
-        Aff { terms: [(var, 1)].into_iter().collect(), constant: 0 }
+        Aff { terms: SmallVec::from_slice(&[(var, 1)]), constant: 0 }
     }
 }
 
@@ -176,9 +207,7 @@ macro_rules! arithmetic {
         impl Mul<i64> for $left {
             type Output = Aff;
             fn mul(self, factor: i64) -> Aff {
-                let mut product = Aff::default();
-                product.add_multiple(factor, &Aff::from(self));
-                product
+                Aff::from(self).scaled(factor)
             }
         }
 

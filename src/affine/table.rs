@@ -4,6 +4,7 @@
 //! points than it should, so "empty" is always a proof, and `exact` says when the converse holds.
 
 use super::{Aff, System, Var};
+use itertools::Itertools;
 use num_integer::Integer;
 use smallvec::SmallVec;
 
@@ -70,10 +71,16 @@ impl Table {
         let mut columns: SmallVec<[usize; 24]> =
             (0..self.vars.len()).filter(|&c| !keep(self.vars[c])).collect();
         while !self.rows.is_empty() {
-            let Some(best) = (0..columns.len()).min_by_key(|&at| self.difficulty(columns[at])) else { break };
+            let Some(best) = self.easiest(&columns) else { break };
             self.eliminate(columns.swap_remove(best))?;
         }
         Ok(())
+    }
+
+    /// The position of the first column that is least difficult.
+    fn easiest(&self, columns: &[usize]) -> Option<usize> {
+        let difficulties = columns.iter().map(|&column| self.difficulty(column));
+        difficulties.take_while_inclusive(|&difficulty| difficulty > (false, 0)).position_min()
     }
 
     /// Exact eliminations go first, and among them those that make the fewest rows.
