@@ -125,6 +125,7 @@ impl Lifter<'_> {
             TypeKind::Int(1) => Class::Bool,
             TypeKind::Int(8 | 16 | 32 | 64) => Class::Int,
             TypeKind::Float(_) => Class::Float,
+            TypeKind::Struct | TypeKind::Array => Class::Aggregate,
             _ => Class::Other,
         };
         let bytes = if ty.kind() == TypeKind::Void { 0 } else { self.layout.store_size(ty) as u32 };

@@ -7,8 +7,11 @@
 //!
 //! Tiles and lockstep groups are judged wherever they might start, so lowering may regroup them.
 
-use super::{Cause, Dependence, DependenceKind, LoopKind, Nest, Refusal, Schedule, Tree, invert};
+use super::{Cause, Class, Dependence, DependenceKind, Loop, LoopKind, Nest, Refusal, Schedule, Tree, invert};
 use crate::affine::{Aff, Feasibility, Solver, System};
+
+/// The most copies of one statement. Lowering compares each copy with every other.
+const MAX_COPIES: i64 = 512;
 
 /// A schedule that passed. Lowering accepts nothing else.
 pub struct Legal(Schedule);
@@ -48,15 +51,21 @@ pub fn is_legal<'a>(part: &[Tree], mut left: impl Iterator<Item = &'a Dependence
     left.all(|dependence| broken_pairs(part, dependence, solver).is_none())
 }
 
-fn check_placement(nest: &Nest, schedule: &[Tree], id: usize) -> Result<(), Refusal> {
+pub(super) fn check_placement(nest: &Nest, schedule: &[Tree], id: usize) -> Result<(), Refusal> {
     let refuse = |what: &str| Err(Cause::Schedule.because(format!("S{id} {what}")));
     let path = Tree::path(schedule, id);
     let mut sequences = [schedule].into_iter().chain(path.clone().map(|outer| &outer.body[..]));
     if sequences.any(|trees| trees.iter().filter(|tree| tree.holds(id)).count() != 1) {
         return refuse("must appear exactly once");
     }
-    if path.clone().filter(|outer| outer.kind.is_vector()).count() > 1 {
-        return refuse("is inside two vector loops");
+    let has_aggregate = || nest.statements[id].operations.iter().any(|op| op.ty.class == Class::Aggregate);
+    match path.clone().filter(|outer| outer.kind.is_vector()).count() {
+        1 if has_aggregate() => return refuse("computes with a struct or array, which no vector can hold"),
+        2.. => return refuse("is inside two vector loops"),
+        _ => {}
+    }
+    if Loop::copies_under(path.clone()) > MAX_COPIES {
+        return refuse(&format!("would be written out more than {MAX_COPIES} times"));
     }
     if path.clone().any(|outer| matches!(outer.kind, LoopKind::Unroll(_)) && !outer.is_innermost()) {
         return refuse("is inside an unrolled loop that is not innermost");

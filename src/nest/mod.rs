@@ -9,6 +9,7 @@ mod expr;
 mod legality;
 mod notation;
 mod print;
+mod random;
 mod refusal;
 mod schedule;
 mod shape;

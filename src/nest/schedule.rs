@@ -90,6 +90,11 @@ impl Loop {
         }
     }
 
+    /// How many copies of a statement the loops of a path ask for.
+    pub fn copies_under<'a>(path: impl Iterator<Item = &'a Loop>) -> i64 {
+        path.fold(1, |copies, outer| copies.saturating_mul(outer.kind.copies()))
+    }
+
     pub fn is_innermost(&self) -> bool {
         self.body.iter().all(|tree| matches!(tree, Tree::Statement(_)))
     }

@@ -20,8 +20,10 @@ pub enum Class {
     Bool,
     Int,
     Float,
-    /// Pointers, and types that have no vector form.
+    /// Pointers and rare numbers, which a vector can hold but not compute with.
     Other,
+    /// Structs and arrays.
+    Aggregate,
 }
 
 #[derive(Clone, Debug)]
@@ -138,7 +140,7 @@ impl Statement {
 impl Operation {
     /// Whether it can work on all lanes at once.
     pub fn has_vector_form(&self, statement: &Statement) -> bool {
-        let is_number = |operation: &Operation| operation.ty.class != Class::Other;
+        let is_number = |operation: &Operation| !matches!(operation.ty.class, Class::Other | Class::Aggregate);
         !matches!(self.node, Node::Apply(_, Work::Scalar | Work::Slow))
             && is_number(self)
             && self.inputs.iter().all(|&input| is_number(&statement.operations[input]))

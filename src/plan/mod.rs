@@ -105,12 +105,16 @@ pub fn plan(
     let schedule = given.unwrap_or_else(|| {
         let mut found = match goal {
             Goal::Fuse => single::fuse(&group, 0),
+            Goal::Random(seed) if seed % 2 == 1 => source.clone(),
             Goal::Distribute if hints.no_distribution => source.clone(),
             Goal::Distribute => single::distribute(&group, 0),
             _ => Search { model: &model, settings, menu }.sequence(&group, &[]).trees,
         };
         if is_forced {
             tiles::shrink_tiles(&mut found, if let Goal::Random(seed) = goal { seed } else { 0 });
+        }
+        if let Goal::Random(seed) = goal {
+            found = nest.random_schedule(found, seed, dependences, solver);
         }
         found
     });
