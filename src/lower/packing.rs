@@ -133,6 +133,31 @@ impl<'a> Lowerer<'a> {
             && writes.clone().any(|write| is_ordered(write, (reader, read)))
     }
 
+    /// Whether a steady loop may write a cell that it reads through `origin`, after the copy is made.
+    fn is_written_in_loop(
+        &self,
+        origin: Origin,
+        (inner, hull): (&'a Loop, &Hull),
+        alive: &[usize],
+        scope: &Scope<'a>,
+    ) -> bool {
+        let bounds =
+            hull.bounds.iter().map(|bound| bound.replace(hull.var, &Var::Probe.into())).collect_vec();
+        let reading = scope.inside(inner, LoopKind::Plain, Var::Probe, &bounds);
+        let writing = scope.knowing(bounds).inside(inner, LoopKind::Plain, hull.var, &hull.bounds);
+        let used = |(id, index): Origin, scope: &Scope| {
+            let (access, pattern) =
+                (&self.nest.statements[id].accesses[index], self.pattern((id, index), scope));
+            Use::new((id, index), access, pattern, false, scope.facts.clone().into())
+        };
+        let read = used(origin, &reading);
+        alive.iter().any(|&id| {
+            let accesses = self.nest.statements[id].accesses.iter();
+            let mut writes = accesses.positions(|access| access.is_write && access.array == read.array);
+            writes.any(|index| !self.is_apart(&read, &used((id, index), &writing)))
+        })
+    }
+
     /// Copies the rows that a steady loop is about to need. In the returned scope, it reads the copies.
     pub(super) fn fill_panels(
         &mut self,
@@ -146,6 +171,9 @@ impl<'a> Lowerer<'a> {
             alive.contains(&panel.origin.0) && scope.levels[panel.vector.0].kind.is_vector()
         };
         for panel in filled.panels.iter_mut().filter(is_wanted) {
+            if self.is_written_in_loop(panel.origin, (inner, hull), alive, scope) {
+                continue;
+            }
             let ((low, high), first, var) = (panel.copied, self.variable(), self.variable());
             lowered.append(self.set(first, hull.from.clone())?);
             let mut restart = self.set(low, first.into())?;

@@ -55,7 +55,7 @@ impl Use {
 
 impl Lowerer<'_> {
     /// Whether no lane of `fixed` meets any lane of `other`, wherever `other` runs.
-    fn is_apart(&self, fixed: &Use, other: &Use) -> bool {
+    pub(super) fn is_apart(&self, fixed: &Use, other: &Use) -> bool {
         let (Some(a), Some(b)) = (&fixed.pattern, &other.pattern) else { return false };
         let rename = |form: &Aff| {
             form.substitute(

@@ -7,7 +7,9 @@
 //!
 //! Tiles and lockstep groups are judged wherever they might start, so lowering may regroup them.
 
-use super::{Cause, Class, Dependence, DependenceKind, Loop, LoopKind, Nest, Refusal, Schedule, Tree, invert};
+use super::{
+    Cause, Class, Dependence, DependenceKind, Loop, LoopKind, Nest, Refusal, Schedule, Tree, invert,
+};
 use crate::affine::{Aff, Feasibility, Solver, System};
 
 /// The most copies of one statement. Lowering compares each copy with every other.

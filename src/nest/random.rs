@@ -21,7 +21,13 @@ struct Editor<'a> {
 
 impl Nest {
     /// A schedule some way from `start`, which must be legal.
-    pub fn random_schedule(&self, start: Schedule, seed: u64, all: &[Dependence], solver: &Solver) -> Schedule {
+    pub fn random_schedule(
+        &self,
+        start: Schedule,
+        seed: u64,
+        all: &[Dependence],
+        solver: &Solver,
+    ) -> Schedule {
         let mut editor = Editor { nest: self, rng: Rng::with_seed(seed) };
         let is_usable = |schedule: &[Tree]| {
             let is_modest = |id| {
@@ -100,7 +106,9 @@ impl Editor<'_> {
             }
             7..9 => {
                 let (depth, factor) = (rng.usize(..3), [-1, 1, 1, 2][rng.usize(..4)]);
-                for (_, row) in outer.rows.iter_mut().filter(|(id, _)| self.nest.statements[*id].depth() > depth) {
+                for (_, row) in
+                    outer.rows.iter_mut().filter(|(id, _)| self.nest.statements[*id].depth() > depth)
+                {
                     row.add_term(Var::iter(depth), factor);
                 }
             }
@@ -110,7 +118,8 @@ impl Editor<'_> {
             _ if outer.kind.is_tile() => {}
             13..15 => outer.kind = LoopKind::Jam(rng.i64(2..=4)),
             15..18 => {
-                outer.kind = LoopKind::Vector { lanes: [2, 3, 4, 4, 8][rng.usize(..5)], count: rng.i64(1..=2) }
+                outer.kind =
+                    LoopKind::Vector { lanes: [2, 3, 4, 4, 8][rng.usize(..5)], count: rng.i64(1..=2) }
             }
             18 => outer.kind = LoopKind::Unroll(rng.i64(2..=4)),
             _ => outer.kind = LoopKind::Plain,
@@ -130,6 +139,10 @@ impl Editor<'_> {
 
     fn any_row(&mut self, statement: usize) -> Aff {
         let (depth, constant) = (self.rng.usize(..4), self.rng.i64(-1..=1));
-        if depth < self.nest.statements[statement].depth() { Var::iter(depth) + constant } else { constant.into() }
+        if depth < self.nest.statements[statement].depth() {
+            Var::iter(depth) + constant
+        } else {
+            constant.into()
+        }
     }
 }

@@ -140,7 +140,8 @@ impl Statement {
 impl Operation {
     /// Whether it can work on all lanes at once.
     pub fn has_vector_form(&self, statement: &Statement) -> bool {
-        let is_number = |operation: &Operation| !matches!(operation.ty.class, Class::Other | Class::Aggregate);
+        let is_number =
+            |operation: &Operation| !matches!(operation.ty.class, Class::Other | Class::Aggregate);
         !matches!(self.node, Node::Apply(_, Work::Scalar | Work::Slow))
             && is_number(self)
             && self.inputs.iter().all(|&input| is_number(&statement.operations[input]))
