@@ -16,6 +16,9 @@ impl Emitter<'_> {
             if let Home::Memory(base) = &nest.arrays[array].home {
                 let start = self.pointer(base);
                 self.bases.insert(array, start);
+                let tag = |Source(index)| self.lifted.sources[index].metadata("tbaa");
+                let mut tags = nest.accesses_to(array).map(|(_, access)| access.source.and_then(tag));
+                self.type_tags.extend(tags.all_equal_value().ok().flatten().map(|tag| (array, tag)));
             }
         }
         let arrays = self.bases.keys().copied().sorted().collect_vec();
@@ -80,11 +83,9 @@ impl Emitter<'_> {
         }
     }
 
-    /// Gives a new load or store the alias facts of the one that it stands for.
-    pub(super) fn tagged(&self, access: Value, array: usize, source: Option<Source>) -> Value {
-        if let Some(original) = source.map(|Source(index)| self.lifted.sources[index]) {
-            access.set_metadata("tbaa", original.metadata("tbaa"));
-        }
+    /// Gives a new load or store the alias facts of its array.
+    pub(super) fn tagged(&self, access: Value, array: usize) -> Value {
+        access.set_metadata("tbaa", self.type_tags.get(&array).copied());
         if let Some(&(own, others)) = self.scopes.get(&array) {
             access.set_metadata("alias.scope", Some(own));
             access.set_metadata("noalias", Some(others));
@@ -118,7 +119,7 @@ impl Emitter<'_> {
             let guard = guard.map(|guard| if cell.lanes == 1 { self.any_lane(guard) } else { guard });
             return self.lane_by_lane(cell.lanes, ty, guard, |this, lane| {
                 let address = this.lane_address(cell, lane);
-                this.tagged(this.builder.load(ty, address, alignment), cell.array, cell.source)
+                this.tagged(this.builder.load(ty, address, alignment), cell.array)
             });
         }
         let (address, ty) = (self.lowest_address(cell), ty.vector_of(cell.lanes));
@@ -126,7 +127,7 @@ impl Emitter<'_> {
             Some(mask) => self.builder.masked_load(ty, address, alignment, mask),
             None => self.builder.load(ty, address, alignment),
         };
-        self.in_address_order(cell, self.tagged(load, cell.array, cell.source))
+        self.in_address_order(cell, self.tagged(load, cell.array))
     }
 
     pub(super) fn write(&mut self, cell: &Cell, value: Value, guard: Option<Value>) {
@@ -134,22 +135,18 @@ impl Emitter<'_> {
         if !Self::is_dense(cell) {
             return self.for_each_lane(cell.lanes, guard, |this, lane| {
                 let address = this.lane_address(cell, lane);
-                this.tagged(
-                    this.builder.store(this.lane_of(value, lane), address, alignment),
-                    cell.array,
-                    cell.source,
-                );
+                this.tagged(this.builder.store(this.lane_of(value, lane), address, alignment), cell.array);
             });
         }
         let (address, value) = (self.lowest_address(cell), self.in_address_order(cell, value));
         let Some(mask) = guard.map(|guard| self.in_address_order(cell, self.spread(guard, cell.lanes)))
         else {
-            self.tagged(self.builder.store(value, address, alignment), cell.array, cell.source);
+            self.tagged(self.builder.store(value, address, alignment), cell.array);
             return;
         };
         // Masked stores are slow on some processors, and conditional updates are often rare.
         self.for_each_lane(1, Some(self.any_lane(mask)), |this, _| {
-            this.tagged(this.builder.masked_store(value, address, alignment, mask), cell.array, cell.source);
+            this.tagged(this.builder.masked_store(value, address, alignment, mask), cell.array);
         });
     }
 

@@ -71,6 +71,8 @@ struct Emitter<'a> {
     /// By array: its address, and the alias scope of its accesses with the list of all the others.
     bases: FxHashMap<usize, Value>,
     scopes: FxHashMap<usize, (Metadata, Metadata)>,
+    /// By array: the type tag that all its accesses have. One new access may stand for several of them.
+    type_tags: FxHashMap<usize, Metadata>,
     flags: FxHashMap<Value, Flags>,
     /// The last value of each scalar that has gone out of scope.
     finals: FxHashMap<usize, Value>,
@@ -140,6 +142,7 @@ pub fn emit(lifted: &Lifted, checks: &Checks, program: &Program, patches: &mut P
         scratch: patches.scratch(program.scratch_bytes),
         bases: FxHashMap::default(),
         scopes: FxHashMap::default(),
+        type_tags: FxHashMap::default(),
         flags: FxHashMap::default(),
         finals: FxHashMap::default(),
         names: region.blocks.iter().map(|&block| (block, block.name_bytes())).collect(),

@@ -76,16 +76,12 @@ impl Emitter<'_> {
             (None, false) => {
                 let lanes = inputs.iter().chain(&guard).find_map(|input| input.lanes()).unwrap_or(1);
                 return self.lane_by_lane(lanes, ty, guard, |this, lane| {
-                    this.tagged(
-                        this.builder.load(ty, this.lane_of(inputs[0], lane), alignment),
-                        access.array,
-                        access.source,
-                    )
+                    this.tagged(this.builder.load(ty, this.lane_of(inputs[0], lane), alignment), access.array)
                 });
             }
             (None, true) => self.for_each_lane(instance.lanes, guard, |this, lane| {
                 let (value, address) = (this.lane_of(inputs[0], lane), this.lane_of(inputs[1], lane));
-                this.tagged(this.builder.store(value, address, alignment), access.array, access.source);
+                this.tagged(this.builder.store(value, address, alignment), access.array);
             }),
         }
         inputs[0]

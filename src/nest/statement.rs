@@ -96,7 +96,7 @@ pub struct Access {
     pub subscripts: Vec<Aff>,
     /// How many steps of the last subscript the access covers.
     pub width: i64,
-    /// The load or store whose alignment and type tag hold for this address.
+    /// The load or store whose alignment holds for this address.
     pub source: Option<Source>,
     /// It reads or writes the running result of an operation that may be reassociated.
     pub is_reduction: bool,
