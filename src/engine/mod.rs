@@ -165,12 +165,13 @@ impl Engine<'_> {
         let solver = &Solver::new(self.settings.budget);
         let number = self.reports.len() + 1;
         if let Some((_, text)) = self.settings.schedule.as_ref().filter(|&&(wanted, _)| wanted == number) {
+            let as_told = |lifted| {
+                guarded(|| Ok(Rebuilt::as_told(lifted, text, self.settings, solver)))
+                    .map_err(|why| (None, why))?
+                    .map_err(|(lifted, why)| (Some(lifted), why))
+            };
             outcome = match outcome {
-                Ok(rebuilt) => Rebuilt::as_told(rebuilt.lifted, text, self.settings, solver)
-                    .map_err(|(l, why)| (Some(l), why)),
-                Err((Some(lifted), _)) => {
-                    Rebuilt::as_told(lifted, text, self.settings, solver).map_err(|(l, why)| (Some(l), why))
-                }
+                Ok(Rebuilt { lifted, .. }) | Err((Some(lifted), _)) => as_told(lifted),
                 unread => unread,
             };
         }

@@ -80,7 +80,7 @@ impl Goal {
     }
 }
 
-/// Prices `given` instead of searching, if there is one.
+/// Takes `given` instead of searching, if there is one.
 pub fn plan(
     nest: &Nest,
     dependences: &[Dependence],
@@ -113,16 +113,19 @@ pub fn plan(
         if is_forced {
             tiles::shrink_tiles(&mut found, if let Goal::Random(seed) = goal { seed } else { 0 });
         }
-        if let Goal::Random(seed) = goal {
-            found = nest.random_schedule(found, seed, dependences, solver);
-        }
         found
     });
+    // The model knows only the kinds of schedule that the search makes.
+    let cycles =
+        if is_given { (0.0, 0.0) } else { (model.cycles(&schedule, &[]), model.cycles(&source, &[])) };
+    let schedule = match goal {
+        Goal::Random(seed) if !is_given => nest.random_schedule(schedule, seed, dependences, solver),
+        _ => schedule,
+    };
     if solver.is_exhausted() {
         return Err(Cause::Limit.because("the work budget ran out while planning"));
     }
-    let (names, cycles) =
-        (transform_names(nest, &schedule), (model.cycles(&schedule, &[]), model.cycles(&source, &[])));
+    let names = transform_names(nest, &schedule);
     let is_different = goal.transform().map_or(!names.is_empty(), |wanted| names.contains(&wanted));
     if !is_given
         && !(is_different
