@@ -106,7 +106,7 @@ impl Failure {
             Some(libc::SIGPROF) => "hang".to_owned(),
             Some(_) => output.status.to_string(),
             None => {
-                let message = log.lines().skip_while(|line| !line.contains("panicked at")).nth(1);
+                let message = log.rsplit_once("panicked at").and_then(|(_, last)| last.lines().nth(1));
                 message.unwrap_or("failed").split(':').next().unwrap().to_owned()
             }
         };

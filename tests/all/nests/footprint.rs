@@ -93,6 +93,7 @@ impl Walk<'_> {
         require(count >= 0 && (offset >= 0 || !self.program.style.unsigned_offsets))?;
         let start = offset * array.element.bytes();
         let end = start + count * self.program.accessed_type(access).bytes();
+        require(array.home == Home::Argument || (-OWN_BYTES / 2 <= start && end <= OWN_BYTES / 2))?;
         let known = self.footprint.bytes[access.array].get_or_insert(start..end);
         *known = known.start.min(start)..known.end.max(end);
         Ok(())

@@ -37,6 +37,7 @@ impl Generator {
         let mut rng = Rng::with_seed(seed);
         let element = rng.choice([F64, F64, F64, F32, F32, F32, I32, I32, I64, I16, I8]).unwrap();
         let oddity = rng.choice([0, 0, 0, 0, 1, 1, 1, 1, 2, 5]).unwrap();
+        let exact = oddity == 0 && element.bytes() >= 4 && rng.u32(..4) == 0;
         let mut chance = |percent| rng.u32(..100) < percent;
         let flags = chance(80);
         let style = Style {
@@ -44,6 +45,7 @@ impl Generator {
             flags,
             unsigned_offsets: !flags && chance(30),
             descriptor: chance(10),
+            exact,
             tbaa: chance(40),
             debug_info: chance(10),
         };
@@ -123,7 +125,14 @@ impl Generator {
         };
         use Addressing::*;
         let noalias = self.program.arrays.first().map_or(20, |first| if first.noalias { 85 } else { 3 });
+        let is_own = dimensions.len() == 1 && self.chance(15);
         let array = Array {
+            home: if is_own { self.pick(&[Home::Global, Home::Stack]) } else { Home::Argument },
+            ordering: if self.odd(8) {
+                self.pick(&[Ordering::Volatile, Ordering::Atomic])
+            } else {
+                Ordering::Plain
+            },
             element: if self.odd(80) { self.pick(&Type::ALL) } else { self.element },
             height,
             row,
@@ -174,12 +183,21 @@ impl Generator {
     /// A value that depends on all the operands.
     pub fn combine(&mut self, operands: Vec<Value>) -> Value {
         use Operator::*;
+        if self.program.style.exact {
+            let choose = |chosen, operand| {
+                Value::Select([operand, chosen, self.constant(), Value::Constant(-1)].into())
+            };
+            return operands.into_iter().fold(Value::Constant(0), choose);
+        }
         let joined = operands.into_iter().reduce(|left, right| match self.rng.u32(..10) {
             0..3 => Value::MultiplyAdd([right, self.constant(), left].into()),
             _ => left.with(self.pick(&[Add, Add, Add, Subtract, Subtract, Multiply, Multiply, Max]), right),
         });
         let value = joined.unwrap_or(Value::Constant(0));
         let value = if self.chance(40) { value.with(Multiply, self.constant()) } else { value };
+        if self.element.is_float() && self.chance(2) {
+            return Value::Call("sqrt", value.into());
+        }
         if !self.odd(120) {
             return value;
         }
@@ -199,12 +217,27 @@ impl Generator {
     /// `total`, updated by one term of a reduction over the factors.
     pub fn accumulate(&mut self, total: Value, [left, right]: [Value; 2]) -> Value {
         use Operator::*;
-        match self.rng.u32(..10) {
+        match self.rng.u32(if self.program.style.exact { 6..10 } else { 0..10 }) {
             0..3 => Value::MultiplyAdd([left, right, total].into()),
             3..6 => total.with(self.pick(&[Add, Subtract]), left.with(Multiply, right)),
+            6 if self.program.style.exact => total.with(Subtract, self.combine(vec![left, right])),
             6 => total.with(self.pick(&[Min, Max]), left.with(Add, right)),
             _ => total.with(Add, self.combine(vec![left, right])),
         }
+    }
+
+    pub fn quotient(&mut self, dividend: Value, divisor: Value) -> Value {
+        match self.program.style.exact {
+            true => self.combine(vec![dividend, divisor]),
+            false => dividend.with(Operator::Divide, divisor),
+        }
+    }
+
+    /// A scalar that the return value depends on.
+    pub fn result(&mut self) -> usize {
+        let scalar = self.any_scalar();
+        self.program.live_out[scalar] = true;
+        scalar
     }
 
     /// A cell named by one or two of the counters in scope.
@@ -259,7 +292,7 @@ impl Generator {
     fn bend_body(&mut self, plain: Vec<Statement>) -> Vec<Statement> {
         let mut body = vec![];
         for statement in plain {
-            body.push(if self.odd(35) {
+            body.push(if self.chance(1) || self.odd(30) {
                 let otherwise = self.chance(30).then(|| Statement::Store(self.any_cell(), self.constant()));
                 Statement::If(self.condition(), vec![statement], otherwise.into_iter().collect())
             } else {

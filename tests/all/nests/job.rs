@@ -114,7 +114,7 @@ pub struct Setup {
 /// Further checks that only some batches pay for.
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Extra {
-    /// Every wrap flag is tested at run time.
+    /// An instruction that breaks a wrap flag gives wrong bits.
     Poison,
     /// LLVM's `-O3` follows, and acts on any false flag or alias metadata.
     O3,
@@ -137,8 +137,8 @@ impl Setup {
             ["loop-fusion", "loop-interchange", "loop-distribute", "loop-unroll-and-jam", "loop-tile"];
         let single = rng.choice(single).unwrap();
         let passes = match rng.u32(..100) {
-            0..48 => "loopwright".into(),
-            48..76 => format!("loopwright-prepare,loop-nest-random<{number}>"),
+            0..36 => "loopwright".into(),
+            36..76 => format!("loopwright-prepare,loop-nest-random<{number}>"),
             76..90 => format!("loopwright-prepare,{single}"),
             _ => own_passes[..4].join(","),
         };

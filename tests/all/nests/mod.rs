@@ -10,13 +10,13 @@ mod foreign;
 mod generate;
 mod job;
 mod motifs;
-mod native;
-mod probes;
-mod program;
+pub mod native;
+pub mod probes;
+pub mod program;
 mod reduce;
 mod tally;
 mod target;
-mod trial;
+pub mod trial;
 mod worker;
 mod write;
 
@@ -31,10 +31,16 @@ const SHORT_RUN: u64 = 1024;
 const COVERAGE: &[(&str, u64)] = &[
     ("programs", SHORT_RUN),
     ("programs called on overlapping arrays", SHORT_RUN / 2),
+    ("programs that took a transformed path", SHORT_RUN / 2),
     ("extra check Poison", 1),
     ("extra check O3", 1),
     ("extra check Repeat", 1),
 ];
+/// Each must run in this many programs of the short run, and so must both sides of each kind of check.
+const FEWEST: u64 = 5;
+const TRANSFORMS: &str =
+    "distribute fuse shift skew interchange tile unroll-and-jam unroll vectorise pack split";
+const CHECKS: &str = "no-overlap no-wrap in-row invariant-load unit-stride no-exit trip-count size";
 
 #[test]
 fn random_nests_behave_as_before() {
@@ -45,6 +51,13 @@ fn random_nests_behave_as_before() {
     }
     for &(label, fewest) in COVERAGE {
         assert!(tally.count(label) >= fewest, "fewer than {fewest} {label}:\n{tally}");
+    }
+    let transforms = TRANSFORMS.split(' ').map(|name| format!("transform {name}"));
+    let sides = CHECKS
+        .split(' ')
+        .flat_map(|kind| ["fast side", "fallback"].map(|side| format!("check {kind}, {side}")));
+    for label in transforms.chain(sides) {
+        assert!(tally.count(&label) >= FEWEST, "fewer than {FEWEST} {label}:\n{tally}");
     }
     assert!(tally.count("programs without a usable call") <= SHORT_RUN / 20, "{tally}");
 }

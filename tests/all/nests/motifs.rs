@@ -3,7 +3,7 @@
 use super::generate::Generator;
 use super::program::Statement::{Assign, Store};
 use super::program::Value::{Load, Scalar};
-use super::program::{Access, Index, Operator, Statement, Value};
+use super::program::{Access, Index, Statement, Value};
 use std::slice;
 
 type Body<'a> = &'a mut dyn FnMut(&mut Generator, &[Index]) -> Vec<Statement>;
@@ -11,7 +11,8 @@ type Body<'a> = &'a mut dyn FnMut(&mut Generator, &[Index]) -> Vec<Statement>;
 impl Generator {
     /// One motif or a few, which then tend to share arrays.
     pub fn motifs(&mut self) -> Vec<Statement> {
-        let motifs: [fn(&mut Generator) -> Vec<Statement>; 11] = [
+        let motifs: [fn(&mut Generator) -> Vec<Statement>; 12] = [
+            Self::grand_total,
             Self::contraction_in_memory,
             Self::contraction_in_memory,
             Self::contraction_in_scalar,
@@ -107,6 +108,16 @@ impl Generator {
         })
     }
 
+    /// One sum over a whole nest, in a scalar or in one cell.
+    fn grand_total(&mut self) -> Vec<Statement> {
+        let total = if self.chance(70) { Scalar(self.result()) } else { self.any_load() };
+        let sizes = self.any_sizes(&[2, 2, 3]);
+        self.nest(&sizes, 0, &mut |g, counters| {
+            let factors = g.factors(&counters[1..], &counters[..1]);
+            vec![assign(&total, g.accumulate(total.clone(), factors))]
+        })
+    }
+
     /// `for i { for j { t[j] = sum over k }; for j { a[i][j] = t[j] } }`: every `i` reuses the row `t`.
     fn through_scratch_row(&mut self) -> Vec<Statement> {
         let [rows, columns, summed] = [(); 3].map(|()| self.any_size());
@@ -167,7 +178,7 @@ impl Generator {
         };
         let divide = |g: &mut Generator, i: &Index, j: &Index| {
             let (cell, pivot) = (g.access(b, &[i.clone(), j.clone()]), g.access(a, &[j.clone(), j.clone()]));
-            Store(cell.clone(), Load(cell).with(Operator::Divide, Load(pivot)))
+            Store(cell.clone(), g.quotient(Load(cell), Load(pivot)))
         };
         let right_looking = |g: &mut Generator, k: Index| {
             vec![g.between(n, k.clone() + 1, g.size(n), |g, i| {

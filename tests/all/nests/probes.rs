@@ -40,30 +40,33 @@ pub fn mark_sides(module: &Module) {
     }
 }
 
-/// Puts a check before each instruction that has `nsw`, `nuw`, `exact` or `disjoint`. It works on text,
-/// as LLVM 14's C API cannot read those flags. The checks need their callers' features, to agree on how vectors
-/// are passed.
-pub fn trap_poison(module: &str, features: &str) -> String {
-    let (mut text, mut checks) = (String::new(), BTreeSet::new());
+/// Makes poison visible: an instruction that breaks its `nsw`, `nuw`, `exact` or `disjoint` notes its line and
+/// gives the wrong bits. Poison that nothing uses stays harmless, as LLVM's rules have it.
+///
+/// It works on text, as LLVM 14's C API cannot read those flags. The stand-ins need their callers' features, to
+/// agree on how vectors are passed.
+pub fn expose_poison(module: &str, features: &str) -> String {
+    let (mut text, mut stand_ins) = (String::new(), BTreeSet::new());
     for (line, number) in module.lines().zip(1..) {
-        if let Some(Flagged { opcode, flags, ty, left, right }) = Flagged::parse(line) {
-            for flag in flags {
-                writeln!(
-                    text,
-                    "  call void @\"{opcode} {flag} {ty}\"({ty} {left}, {ty} {right}, i32 {number})"
-                )
-                .unwrap();
-                checks.insert((opcode, flag, ty));
+        match Flagged::parse(line) {
+            Some(Flagged { name, opcode, flags, ty, left, right }) => {
+                let function = format!("{opcode} {} {ty}", flags.join(" "));
+                writeln!(text, "{name} = call {ty} @\"{function}\"({ty} {left}, {ty} {right}, i32 {number})")
+                    .unwrap();
+                stand_ins.insert((function, opcode, flags, ty));
             }
+            None => writeln!(text, "{line}").unwrap(),
         }
-        writeln!(text, "{line}").unwrap();
     }
-    text.extend(checks.into_iter().map(|(opcode, flag, ty)| check(opcode, flag, ty, features)));
+    text.extend(
+        stand_ins.iter().map(|(name, opcode, flags, ty)| stand_in(name, opcode, flags, ty, features)),
+    );
     text
 }
 
-/// `%x = OPCODE FLAGS TY LEFT, RIGHT`
+/// `NAME = OPCODE FLAGS TY LEFT, RIGHT`
 struct Flagged<'a> {
+    name: &'a str,
     opcode: &'a str,
     flags: Vec<&'a str>,
     ty: &'a str,
@@ -73,13 +76,14 @@ struct Flagged<'a> {
 
 impl Flagged<'_> {
     fn parse(line: &str) -> Option<Flagged<'_>> {
-        let mut words = words(line.split_once(" = ")?.1).peekable();
+        let (name, instruction) = line.split_once(" = ")?;
+        let mut words = words(instruction).peekable();
         let opcodes = ["add", "sub", "mul", "shl", "udiv", "sdiv", "lshr", "ashr", "or"];
         let opcode = words.next().filter(|word| opcodes.contains(word))?;
         let flags =
-            words.peeking_take_while(|word| ["nsw", "nuw", "exact", "disjoint"].contains(word)).collect();
+            words.peeking_take_while(|word| ["nsw", "nuw", "exact", "disjoint"].contains(word)).collect_vec();
         let (ty, left, right) = words.next_tuple()?;
-        Some(Flagged { opcode, flags, ty, left, right })
+        (!flags.is_empty()).then_some(Flagged { name, opcode, flags, ty, left, right })
     }
 }
 
@@ -94,38 +98,39 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
         .filter(|word| !word.is_empty())
 }
 
-/// A function that records `%line` if the flag does not hold for `%a` and `%b`.
-fn check(opcode: &str, flag: &str, ty: &str, features: &str) -> String {
+/// A function that does the operation on `%a` and `%b`. Where a flag does not hold, it records `%line` and
+/// inverts the result, which turns a sum that just wrapped into the extreme that an optimiser would assume.
+fn stand_in(name: &str, opcode: &str, flags: &[&str], ty: &str, features: &str) -> String {
     let (shape, bits) = ty.trim_end_matches('>').rsplit_once('i').unwrap();
     let of_width = |bits: u32| format!("{shape}i{bits}{}", if shape.is_empty() { "" } else { ">" });
     let (wide, mask) = (of_width(2 * bits.parse::<u32>().unwrap()), of_width(1));
     let lanes =
         shape.trim_start_matches('<').split(' ').next().filter(|lanes| !lanes.is_empty()).unwrap_or("1");
-    let differs = match (flag, opcode) {
-        ("disjoint", _) => format!("%both = and {ty} %a, %b\n%differs = icmp ne {ty} %both, zeroinitializer"),
-        ("exact", _) => {
+    let test = |&flag: &&str| match flag {
+        "disjoint" => format!("%both = and {ty} %a, %b\n%not.{flag} = icmp ne {ty} %both, zeroinitializer"),
+        "exact" => {
             let inverse = if opcode.ends_with("div") { "mul" } else { "shl" };
-            format!(
-                "%c = {opcode} {ty} %a, %b\n%back = {inverse} {ty} %c, %b\n%differs = icmp ne {ty} %back, %a"
-            )
+            format!("%back = {inverse} {ty} %c, %b\n%not.{flag} = icmp ne {ty} %back, %a")
         }
         _ => {
             let extend = if flag == "nsw" { "sext" } else { "zext" };
             let [a, b, c] =
-                ["a", "b", "c"].map(|name| format!("%wide.{name} = {extend} {ty} %{name} to {wide}"));
+                ["a", "b", "c"].map(|own| format!("%{flag}.{own} = {extend} {ty} %{own} to {wide}"));
             format!(
-                "%c = {opcode} {ty} %a, %b\n{a}\n{b}\n{c}\n%true = {opcode} {wide} %wide.a, %wide.b\n\
-                 %differs = icmp ne {wide} %true, %wide.c"
+                "{a}\n{b}\n{c}\n%{flag} = {opcode} {wide} %{flag}.a, %{flag}.b\n\
+                 %not.{flag} = icmp ne {wide} %{flag}, %{flag}.c"
             )
         }
     };
+    let (tests, first, last) = (flags.iter().map(test).join("\n"), flags[0], flags[flags.len() - 1]);
     let field = Field::PoisonedLine as u32;
     format!(
-        "define internal void @\"{opcode} {flag} {ty}\"({ty} %a, {ty} %b, i32 %line) \"target-features\"=\"{features}\" {{\n\
-         {differs}\n\
-         %lanes = bitcast {mask} %differs to i{lanes}\n%broken = icmp ne i{lanes} %lanes, 0\n\
-         br i1 %broken, label %record, label %done\n\
-         record:\ncall void @probe(i32 {field}, i32 %line)\nbr label %done\ndone:\nret void\n}}\n"
+        "define internal {ty} @\"{name}\"({ty} %a, {ty} %b, i32 %line) \"target-features\"=\"{features}\" {{\n\
+         %c = {opcode} {ty} %a, %b\n{tests}\n%broken = or {mask} %not.{first}, %not.{last}\n\
+         %lanes = bitcast {mask} %broken to i{lanes}\n%any = icmp ne i{lanes} %lanes, 0\n\
+         br i1 %any, label %record, label %sound\nsound:\nret {ty} %c\n\
+         record:\ncall void @probe(i32 {field}, i32 %line)\n\
+         %ones = sext {mask} %broken to {ty}\n%spoilt = xor {ty} %c, %ones\nret {ty} %spoilt\n}}\n"
     )
 }
 
@@ -143,7 +148,7 @@ mod tests {
         let prelude = write::module(&[], Target::Host, "");
         let text = format!("{prelude}define i64 @f() {{\n{body}\n  ret i64 0\n}}\n");
         let context = Context::create();
-        let module = support::parse(&context, &trap_poison(&text, ""));
+        let module = support::parse(&context, &expose_poison(&text, ""));
         mark_sides(&module);
         module.verify().unwrap();
         let trial = trial::trials(&generate::generate(0, Target::Host.word()), false).remove(0);

@@ -13,6 +13,9 @@ pub const PARAMETERS: usize = SIZES + ARRAYS + 4;
 /// The length of the table behind indirect subscripts: a power of two.
 pub const TABLE_LENGTH: i64 = 64;
 
+/// The size of an array that is not an argument. Its base is in the middle.
+pub const OWN_BYTES: i64 = 4096;
+
 /// What the table behind indirect subscripts holds. Entries repeat, so that iterations collide.
 pub fn table_entry(position: i64) -> i64 {
     (position & (TABLE_LENGTH - 1)).pow(2) % 11
@@ -166,8 +169,26 @@ pub enum Addressing {
     Integer,
 }
 
+/// Only the contents of an argument are compared; the others start as zeros and show in what reads them.
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub enum Home {
+    Argument,
+    Global,
+    /// Between lifetime markers.
+    Stack,
+}
+
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub enum Ordering {
+    Plain,
+    Volatile,
+    Atomic,
+}
+
 #[derive(Clone, PartialEq, Debug)]
 pub struct Array {
+    pub home: Home,
+    pub ordering: Ordering,
     pub element: Type,
     pub height: Index,
     pub row: Index,
@@ -338,6 +359,9 @@ pub struct Style {
     pub unsigned_offsets: bool,
     /// Whether bases, sizes and row lengths are loaded from a descriptor at each use.
     pub descriptor: bool,
+    /// Whether data is only ever compared and summed in small steps, so that no sum rounds or overflows.
+    /// Arithmetic on it then has `reassoc` or `nsw`.
+    pub exact: bool,
     pub tbaa: bool,
     pub debug_info: bool,
 }

@@ -16,6 +16,8 @@ pub fn simplify(program: &mut Program, step: usize) -> bool {
         edit.offer(&mut array.addressing, Addressing::Flat);
         edit.offer(&mut array.unit, 1.into());
         edit.offer(&mut array.noalias, false);
+        edit.offer(&mut array.home, Home::Argument);
+        edit.offer(&mut array.ordering, Ordering::Plain);
     }
     edit.to_skip.is_none()
 }

@@ -4,8 +4,10 @@
 //! of overlapping arrays, lies flush with one end of its window, so the first stray byte there faults.
 
 use super::footprint::{Arguments, Footprint, footprint};
+use super::probes::Field;
 use super::program::*;
 use fastrand::Rng;
+use itertools::izip;
 use std::fmt;
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -53,6 +55,43 @@ pub trait Executable {
     fn call(&mut self, function: &str, trial: &Trial) -> Effects;
 }
 
+impl Trial {
+    /// The first way in which two calls differ.
+    pub fn difference(&self, expected: &Effects, actual: &Effects) -> Option<String> {
+        let [wanted, found] = [expected, actual].map(|own| (own.result, own.errno, Field::Events.of(own)));
+        if wanted != found {
+            return Some(format!("the return value, errno and order of calls are {found:?}, not {wanted:?}"));
+        }
+        let (_probes, regions) = self.regions.split_last().unwrap();
+        let mut changed = izip!(regions, &expected.memory, &actual.memory).filter(|(_, a, b)| a != b);
+        changed.find_map(|(region, expected, actual)| {
+            let (element, size) = (region.element, region.element.bytes() as usize);
+            // LLVM does not promise the sign or payload of a NaN, and no program can observe them.
+            let is_nan = |bytes: &[u8]| match element {
+                Type::F32 => f32::from_le_bytes(bytes.try_into().unwrap()).is_nan(),
+                Type::F64 => f64::from_le_bytes(bytes.try_into().unwrap()).is_nan(),
+                _ => false,
+            };
+            let (address, expected, actual) =
+                izip!((region.address..).step_by(size), expected.chunks(size), actual.chunks(size))
+                    .find(|(_, a, b)| a != b && !(is_nan(a) && is_nan(b)))?;
+            Some(format!("the {element} at {address:#x} holds {actual:02x?}, not {expected:02x?}"))
+        })
+    }
+}
+
+impl Region {
+    /// Filled from the `skip`th word of the test data on.
+    pub fn of_data(address: usize, element: Type, exact: bool, skip: usize, length: usize) -> Region {
+        let bytes = DATA[usize::from(exact)][element as usize][8 * skip..][..length].to_vec();
+        Region { address, element, bytes }
+    }
+
+    pub fn of_probes() -> Region {
+        Region { address: PROBES, element: Type::I32, bytes: vec![0; 16] }
+    }
+}
+
 impl fmt::Display for Trial {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let (pointers, parameters) = self.words.split_at(ARRAYS + 3);
@@ -91,6 +130,10 @@ fn arguments(program: &Program, rng: &mut Rng, range: Range<i64>, small_sizes: u
     if rng.u32(..3) == 0 {
         sizes = [sizes[0]; SIZES];
     }
+    // Long enough to cross a tile or panel of real size.
+    if range.end > 50 && rng.u32(..3) == 0 {
+        sizes[rng.usize(..SIZES)] = rng.i64(130..240);
+    }
     for _ in 0..small_sizes {
         sizes[rng.usize(..SIZES)] = rng.i64(3..7);
     }
@@ -123,6 +166,7 @@ type Group = Vec<(usize, i64)>;
 fn group_arrays(program: &Program, rng: &mut Rng, footprint: &Footprint, overlap: bool) -> Vec<Group> {
     let mut groups: Vec<Group> = vec![];
     let mut touched: Vec<_> = (0..ARRAYS).filter_map(|id| Some((id, footprint.bytes[id].clone()?))).collect();
+    touched.retain(|&(id, _)| program.arrays[id].home == Home::Argument);
     rng.shuffle(&mut touched);
     for (id, own) in touched {
         let array = &program.arrays[id];
@@ -177,8 +221,8 @@ fn lay_out(
         let (start, end) = (window(number).start as i64, window(number).end as i64);
         let (address, origin) = if rng.bool() { (start, start - low) } else { (end - length, end - high) };
         group.iter().for_each(|&(id, base)| bases[id] = origin + base);
-        let bytes = DATA[element as usize][8 * rng.usize(..1024)..][..length as usize].to_vec();
-        regions.push(Region { address: address as usize, element, bytes });
+        let (exact, skip) = (program.style.exact, rng.usize(..1024));
+        regions.push(Region::of_data(address as usize, element, exact, skip, length as usize));
     }
 
     let mut parameters = arguments.parameters;
@@ -195,7 +239,7 @@ fn lay_out(
     bytes
         .extend((0..TABLE_LENGTH).flat_map(|at| table_entry(at).to_le_bytes().into_iter().take(entry_bytes)));
     regions.push(Region { address, element: Type::I64, bytes });
-    regions.push(Region { address: PROBES, element: Type::I32, bytes: vec![0; 16] });
+    regions.push(Region::of_probes());
 
     let words = [&bases[..], &[table, descriptor, cell].map(|address| address as i64), &parameters].concat();
     Some(Trial {
@@ -207,19 +251,24 @@ fn lay_out(
 
 /// For each type, values to fill arrays with. Floats lie within ±1, so that few results overflow; some
 /// integers are zero, so that guarded divisions need their guards.
-static DATA: LazyLock<[Vec<u8>; 6]> = LazyLock::new(|| {
+/// The second set is for `Style::exact`: eighths, and small integers.
+static DATA: LazyLock<[[Vec<u8>; 6]; 2]> = LazyLock::new(|| {
     let mut rng = Rng::with_seed(0);
-    Type::ALL.map(|ty| {
-        let mut bytes = Vec::with_capacity(WINDOW);
-        while bytes.len() < WINDOW / 2 + 8 * 1024 {
-            let bits = match ty {
-                Type::F32 => (2.0 * rng.f32() - 1.0).to_bits().into(),
-                Type::F64 => (2.0 * rng.f64() - 1.0).to_bits(),
-                _ if rng.u8(..8) == 0 => 0,
-                _ => rng.u64(..),
-            };
-            bytes.extend(&bits.to_le_bytes()[..ty.bytes() as usize]);
-        }
-        bytes
+    [false, true].map(|exact| {
+        Type::ALL.map(|ty| {
+            let mut bytes = Vec::with_capacity(WINDOW);
+            while bytes.len() < WINDOW / 2 + 8 * 1024 {
+                let mut real = || if exact { f64::from(rng.i8(-8..=8)) / 8.0 } else { 2.0 * rng.f64() - 1.0 };
+                let bits = match ty {
+                    Type::F32 => (real() as f32).to_bits().into(),
+                    Type::F64 => real().to_bits(),
+                    _ if exact => rng.i64(-8..=8) as u64,
+                    _ if rng.u8(..8) == 0 => 0,
+                    _ => rng.u64(..),
+                };
+                bytes.extend(&bits.to_le_bytes()[..ty.bytes() as usize]);
+            }
+            bytes
+        })
     })
 });

@@ -6,15 +6,14 @@ use super::foreign::Emulated;
 use super::job::{Extra, Job, Setup};
 use super::native::{self, Jit};
 use super::probes::{self, Field};
-use super::program::{Program, Type};
+use super::program::Program;
 use super::tally::Tally;
 use super::target::Target;
-use super::trial::{self, Effects, Executable, Trial};
+use super::trial::{self, Executable};
 use crate::support;
 use inkwell::OptimizationLevel;
 use inkwell::context::Context;
 use inkwell::module::Module;
-use itertools::izip;
 use loopwright::{NestReport, Optimizer, Outcome, Report};
 
 pub fn run(job: &Job) {
@@ -43,11 +42,9 @@ fn run_batch(batch: &Job) -> Tally {
     }
 
     let listing = (setup.extra == Some(Extra::Poison)).then(|| after.to_string());
-    let trapping = |text: &str| support::parse(&context, &probes::trap_poison(text, setup.features));
-    let (before, after) = match &listing {
-        Some(listing) => (trapping(&before.to_string()), trapping(listing)),
-        None => (before, after),
-    };
+    if let Some(listing) = &listing {
+        after = support::parse(&context, &probes::expose_poison(listing, setup.features));
+    }
     let mut level = OptimizationLevel::None;
     if setup.extra == Some(Extra::O3) {
         setup.run_llvm(&after, "default<O3>");
@@ -65,8 +62,13 @@ fn run_batch(batch: &Job) -> Tally {
             let expected = before.call(&name, &trial);
             announce(&|| "calling the output".into());
             let actual = after.call(&name, &trial);
-            compare(&trial, &expected, &actual);
-            check_flags(&expected, &actual, listing.as_deref().unwrap_or_default(), &setup);
+            if let Some(difference) = trial.difference(&expected, &actual) {
+                let lines = listing.iter().flat_map(|listing| listing.lines());
+                match lines.zip(1..).find(|&(_, number)| number == Field::PoisonedLine.of(&actual)) {
+                    Some((line, _)) => panic!("poison: {line}\n{difference}"),
+                    None => panic!("wrong: {difference}"),
+                }
+            }
             calls.push((trial.overlapping, [Field::Fast, Field::Fallback].map(|side| side.of(&actual) != 0)));
         }
         tally.add_program(&setup, report.nests.iter().filter(|nest| nest.function == name), &calls);
@@ -77,9 +79,15 @@ fn run_batch(batch: &Job) -> Tally {
 fn optimise(module: &Module, setup: &Setup) -> Report {
     let optimizer = Optimizer::new(setup.options.clone());
     let machine = setup.target.machine(OptimizationLevel::Aggressive);
-    optimizer
+    let report = optimizer
         .and_then(|optimizer| optimizer.run(module, &machine))
-        .unwrap_or_else(|error| panic!("error: {error}"))
+        .unwrap_or_else(|error| panic!("error: {error}"));
+    for nest in &report.nests {
+        if let Outcome::Refused(refusal) = &nest.outcome {
+            assert!(refusal.kind != "internal-error", "{}", refusal.cause);
+        }
+    }
+    report
 }
 
 fn describe(nest: &NestReport) -> String {
@@ -106,40 +114,5 @@ fn check_repeatable(programs: &[Program], output: &Module, setup: &Setup) {
     if setup.options.passes == "loopwright" {
         let again: String = optimise(&module, setup).transformed().map(describe).collect();
         assert!(again.is_empty(), "unsettled: a second run transforms\n{again}");
-    }
-}
-
-fn compare(trial: &Trial, expected: &Effects, actual: &Effects) {
-    let summary = |effects: &Effects| (effects.result, effects.errno, Field::Events.of(effects));
-    assert_eq!(summary(expected), summary(actual), "wrong: the return value, errno or order of calls");
-    let (_probes, regions) = trial.regions.split_last().unwrap();
-    for (region, expected, actual) in
-        izip!(regions, &expected.memory, &actual.memory).filter(|(_, a, b)| a != b)
-    {
-        let size = region.element.bytes() as usize;
-        // LLVM does not promise the sign or payload of a NaN, and no program can observe them.
-        let is_nan = |bytes: &[u8]| match region.element {
-            Type::F32 => f32::from_le_bytes(bytes.try_into().unwrap()).is_nan(),
-            Type::F64 => f64::from_le_bytes(bytes.try_into().unwrap()).is_nan(),
-            _ => false,
-        };
-        for (address, expected, actual) in
-            izip!((region.address..).step_by(size), expected.chunks(size), actual.chunks(size))
-        {
-            assert!(
-                expected == actual || is_nan(expected) && is_nan(actual),
-                "wrong: the {} at {address:#x} holds {actual:02x?}, not {expected:02x?}",
-                region.element
-            );
-        }
-    }
-}
-
-fn check_flags(expected: &Effects, actual: &Effects, listing: &str, setup: &Setup) {
-    match [expected, actual].map(|effects| Field::PoisonedLine.of(effects) as usize) {
-        [0, 0] => {}
-        [0, line] => panic!("poison: {}", listing.lines().nth(line - 1).unwrap()),
-        // LLVM's own passes may compute poison that nothing uses, and then so may ours.
-        _ => assert!(!matches!(setup.front_end, None | Some("mem2reg")), "generator: the source has poison"),
     }
 }

@@ -22,8 +22,8 @@ impl<'a> Writer<'a> {
         match statement {
             Statement::Store(to, value) => {
                 let ty = self.program.accessed_type(to);
-                let (value, operand) = (self.value(value, ty), self.memory_operand(to));
-                self.emit(format!("store {ty} {value}, {operand}"));
+                let (value, (qualifier, operand)) = (self.value(value, ty), self.memory_operand(to));
+                self.emit(format!("store {qualifier}{ty} {value}, {operand}"));
             }
             Statement::Assign(scalar, value) => {
                 let ty = self.program.scalars[*scalar];

@@ -70,7 +70,7 @@ impl Writer<'_> {
         self.compute(format!("{} {ty} {left}, {right}", if ty.is_float() { "fcmp olt" } else { "icmp slt" }))
     }
 
-    fn arithmetic(&mut self, operator: Operator, ty: Type, left: &str, right: &str, nsw: bool) -> String {
+    fn arithmetic(&mut self, operator: Operator, ty: Type, left: &str, right: &str, flagged: bool) -> String {
         let opcode = match operator {
             Operator::Add => "add",
             Operator::Subtract => "sub",
@@ -83,7 +83,8 @@ impl Writer<'_> {
                 return self.select(&less, ty, then, otherwise);
             }
         };
-        let (prefix, flag) = (if ty.is_float() { "f" } else { "" }, if nsw { " nsw" } else { "" });
+        let (prefix, flag) = if ty.is_float() { ("f", " reassoc nsz") } else { ("", " nsw") };
+        let flag = if flagged { flag } else { "" };
         self.compute(format!("{prefix}{opcode}{flag} {ty} {left}, {right}"))
     }
 
@@ -111,6 +112,7 @@ impl Writer<'_> {
             return self.read(&variable.clone(), format!("{element}*"));
         }
         let mut base = match style.descriptor {
+            _ if array.home != Home::Argument => format!("%own{}", access.array),
             true => self.descriptor_field(access.array, &format!("{element}*")),
             false => format!("%a{}", access.array),
         };
@@ -144,8 +146,8 @@ impl Writer<'_> {
         }
     }
 
-    /// What follows the value in a load or a store: the pointer, the alignment and the alias tag.
-    pub fn memory_operand(&mut self, access: &Access) -> String {
+    /// What precedes the type in a load or a store, and what follows the value.
+    pub fn memory_operand(&mut self, access: &Access) -> (&'static str, String) {
         let (element, ty) = (self.program.arrays[access.array].element, self.program.accessed_type(access));
         let address = self.address(access);
         let address = self.cast(address, element, ty);
@@ -155,12 +157,17 @@ impl Writer<'_> {
             Type::F64 => ", !tbaa !6",
             _ => ", !tbaa !4",
         };
-        format!("{ty}* {address}, align {}{tag}", ty.bytes().min(element.bytes()))
+        let (qualifier, ordering) = match self.program.arrays[access.array].ordering {
+            Ordering::Volatile => ("volatile ", ""),
+            Ordering::Atomic if ty == element && ty.bytes() <= self.word.bytes() => ("atomic ", " monotonic"),
+            _ => ("", ""),
+        };
+        (qualifier, format!("{ty}* {address}{ordering}, align {}{tag}", ty.bytes().min(element.bytes())))
     }
 
     pub fn load(&mut self, access: &Access) -> String {
-        let operand = self.memory_operand(access);
-        self.compute(format!("load {}, {operand}", self.program.accessed_type(access)))
+        let (qualifier, operand) = self.memory_operand(access);
+        self.compute(format!("load {qualifier}{}, {operand}", self.program.accessed_type(access)))
     }
 
     pub fn value(&mut self, value: &Value, ty: Type) -> String {
@@ -181,7 +188,9 @@ impl Writer<'_> {
                 self.convert(loaded, own, ty, true)
             }
             Value::Binary(Operator::Divide, ..) if !ty.is_float() => self.guarded_division(ty, &operands),
-            Value::Binary(operator, ..) => self.arithmetic(*operator, ty, &operands[0], &operands[1], false),
+            Value::Binary(operator, ..) => {
+                self.arithmetic(*operator, ty, &operands[0], &operands[1], self.program.style.exact)
+            }
             Value::MultiplyAdd(_) if ty.is_float() => {
                 let arguments = operands.join(&format!(", {ty} "));
                 self.compute(format!("call {ty} @llvm.fmuladd.f{}({ty} {arguments})", 8 * ty.bytes()))

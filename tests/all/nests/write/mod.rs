@@ -62,6 +62,7 @@ impl<'a> Writer<'a> {
             let initial = self.value(&Value::Constant(1), ty);
             self.write(&format!("%s{scalar}"), ty, &initial);
         }
+        let globals = self.open_own_arrays();
         self.statements(body);
         self.finish(0);
 
@@ -86,12 +87,39 @@ impl<'a> Writer<'a> {
         }
         let Writer { allocas, code, .. } = self;
         format!(
-            "define i64 @{name}({arguments}) #0{attachment} {{\nentry:\n{allocas}{code}}}\n{subprogram}\n"
+            "{globals}define i64 @{name}({arguments}) #0{attachment} {{\nentry:\n{allocas}{code}}}\n{subprogram}\n"
         )
+    }
+
+    /// Points `%ownN` at the middle of each array that is not an argument. Returns the globals' definitions.
+    fn open_own_arrays(&mut self) -> String {
+        let (mut globals, ty) = (String::new(), format!("[{OWN_BYTES} x i8]"));
+        for (id, array) in
+            self.program.arrays.iter().enumerate().filter(|(_, own)| own.home != Home::Argument)
+        {
+            let object = format!("{}.{id}", self.program.name());
+            if array.home == Home::Global {
+                writeln!(globals, "@{object} = internal global {ty} zeroinitializer, align 8").unwrap();
+                self.emit(format!("%bytes{id} = bitcast {ty}* @{object} to i8*"));
+            } else {
+                writeln!(self.allocas, "  %{object} = alloca {ty}, align 8").unwrap();
+                self.emit(format!("%bytes{id} = bitcast {ty}* %{object} to i8*"));
+                self.emit(format!("call void @llvm.lifetime.start.p0i8(i64 {OWN_BYTES}, i8* %bytes{id})"));
+                self.emit(format!(
+                    "call void @llvm.memset.p0i8.i64(i8* %bytes{id}, i8 0, i64 {OWN_BYTES}, i1 false)"
+                ));
+            }
+            let middle = self.advance(&format!("%bytes{id}"), Type::I8, &(OWN_BYTES / 2).to_string());
+            self.emit(format!("%own{id} = bitcast i8* {middle} to {}*", array.element));
+        }
+        globals
     }
 
     /// Returns a hash of the code and the live-out scalars.
     fn finish(&mut self, code: usize) {
+        for id in self.program.arrays.iter().positions(|array| array.home == Home::Stack) {
+            self.emit(format!("call void @llvm.lifetime.end.p0i8(i64 {OWN_BYTES}, i8* %bytes{id})"));
+        }
         let mut hash = code.to_string();
         for scalar in (0..SCALARS).filter(|&scalar| self.program.live_out[scalar]) {
             let bits = if self.program.scalars[scalar].is_float() {
