@@ -2,6 +2,7 @@
 
 mod command_line;
 mod docs;
+mod engine;
 mod files;
 mod inspection;
 mod layering;

@@ -1,0 +1,10 @@
+/* Put before each kernel. T and PROBES come from the command line. */
+#define FOR(i, from, to) for (long i = from; i < to; i++)
+#define A(i, j) a[(i) * w + (j)]
+#define B(i, j) b[(i) * w + (j)]
+#define C(i, j) c[(i) * w + (j)]
+
+typedef unsigned long Wide __attribute__((aligned(4), may_alias));
+
+double sqrt(double), log(double);
+void probe(int field, int value) { ((volatile int *)PROBES)[field] = value; }

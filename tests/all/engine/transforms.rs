@@ -1,0 +1,114 @@
+//! The planner finds each transform, and the new loops run.
+
+use super::*;
+use loopwright::VectorUnit;
+
+const TWO_SWEEPS: &str = "FOR(t, 0, n) {
+    FOR(i, 1, n - 1) FOR(j, 1, m - 1) B(i, j) = (A(i - 1, j) + A(i + 1, j) + A(i, j - 1) + A(i, j + 1)) / 4;
+    FOR(i, 1, n - 1) FOR(j, 1, m - 1) A(i, j) = (B(i - 1, j) + B(i + 1, j) + B(i, j - 1) + B(i, j + 1)) / 4;
+}";
+
+/// Planned by its cost, with tiles of real size.
+fn real_product() -> Kernel {
+    kernel(MATMUL)
+        .with(|options| (options.ignore_cost, options.vector_unit) = (false, Some(VectorUnit::Avx2)))
+}
+
+#[test]
+fn each_named_pass_does_its_transform() {
+    let shifted = "FOR(i, 0, n) b[i] = a[i] * 2; FOR(i, 0, n - 1) c[i] = b[i + 1] + b[i];";
+    kernel(shifted).pass("loop-fusion").gets("fuse shift");
+    kernel("FOR(i, 0, n) { a[i + 1] = a[i] * 3; b[i] = c[i] + 1; }")
+        .pass("loop-distribute")
+        .gets("distribute");
+    kernel(COLUMNS).pass("loop-interchange").gets("interchange");
+    kernel(MATMUL).pass("loop-unroll-and-jam").gets("unroll-and-jam");
+    kernel(MATMUL).pass("loop-tile").gets("tile");
+}
+
+#[test]
+fn a_product_becomes_a_packed_register_kernel() {
+    let mut built = real_product().build();
+    for wanted in ["tile", "unroll-and-jam", "vectorise", "pack"] {
+        assert!(built.done().transforms.contains(&wanted), "{:#?}", built.done());
+    }
+    assert_eq!(built.call(Call { n: 117, m: 123, w: 128, ..USUAL }), Side::Fast);
+    assert_eq!(built.call(Call { n: 1, m: 1, ..USUAL }), Side::Fallback);
+}
+
+#[test]
+fn a_stencil_is_tiled_in_time() {
+    kernel(TWO_SWEEPS).gets("fuse skew tile");
+}
+
+#[test]
+fn a_row_is_split_at_the_cell_that_it_reads() {
+    let paths = "FOR(k, 0, n) FOR(i, 0, n) FOR(j, 0, n) {
+        T through = A(i, k) + A(k, j);
+        A(i, j) = through < A(i, j) ? through : A(i, j);
+    }";
+    kernel(paths).gets("split vectorise");
+}
+
+#[test]
+fn a_sum_moves_into_the_cell_that_receives_it() {
+    let sums = "FOR(i, 0, n) { T s = 0; FOR(j, 0, m) s += A(j, i); c[i] = s; }";
+    let built =
+        kernel(sums).with(|options| options.scratch_bytes = 0).pass("loop-interchange").gets("interchange");
+    assert!(built.done().after.contains("c[i] = c[i] + a[j][i]"), "{}", built.done().after);
+}
+
+#[test]
+fn a_scalar_gets_a_cell_for_each_column_under_way() {
+    kernel("FOR(i, 0, n) { T s = 0; FOR(j, 0, m) { s = s / 2 + A(j, i); B(j, i) = s * s; } }")
+        .gets("interchange");
+}
+
+#[test]
+fn an_array_that_lives_for_one_iteration_survives_jamming() {
+    let through_row = "FOR(i, 0, n) {
+        T row[48];
+        FOR(j, 0, m) { row[j] = 0; FOR(k, 0, n) row[j] += A(i, k) * B(k, j); }
+        FOR(j, 0, m) C(i, j) = row[j];
+    }";
+    kernel(through_row).gets("vectorise");
+}
+
+#[test]
+fn the_last_value_of_a_scalar_reaches_its_users() {
+    kernel("T last = 7; FOR(i, 0, n) FOR(j, 0, m) A(j, i) = last = B(j, i); return last;")
+        .of(Type::I64)
+        .gets("");
+}
+
+#[test]
+fn hints_switch_off_the_transforms_that_they_name() {
+    let hinted =
+        |hint: &str| kernel(&format!("_Pragma(\"{hint}\") {MATMUL}")).gets("").done().transforms.clone();
+    assert!(!hinted("clang loop vectorize(disable)").contains(&"vectorise"));
+    assert!(!hinted("nounroll_and_jam").contains(&"unroll-and-jam"));
+    let two =
+        "_Pragma(\"clang loop distribute(disable)\") FOR(i, 0, n) { a[i + 1] = a[i] * 3; b[i] = c[i]; }";
+    kernel(two).pass("loop-distribute").build().refusal();
+}
+
+#[test]
+fn buffers_stay_within_the_scratch_cap() {
+    let scratch = regex_lite::Regex::new(r"loopwright.scratch.* = alloca \D*(\d+) x i8").unwrap();
+    for cap in [0, 2048, 128 << 10] {
+        let mut built = real_product().with(|options| options.scratch_bytes = cap).build();
+        let bytes = scratch.captures(&built.text()).map_or(0, |found| found[1].parse().unwrap());
+        assert!(bytes <= cap && (bytes > 0 || cap < 128 << 10), "{bytes} bytes under a cap of {cap}");
+        assert_eq!(built.call(Call { n: 117, m: 123, w: 128, ..USUAL }), Side::Fast, "{:#?}", built.done());
+    }
+}
+
+#[test]
+fn a_second_run_transforms_nothing() {
+    for body in [MATMUL, TWO_SWEEPS] {
+        let built = kernel(body).gets("");
+        let again = support::optimise(&built.output, built.kernel.options.clone());
+        assert_eq!(again.transformed().count(), 0, "{:#?}", again.nests);
+        assert!(matches!(&again.nests[0].outcome, Outcome::Refused(refusal) if refusal.kind == "done"));
+    }
+}
