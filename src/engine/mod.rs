@@ -151,7 +151,13 @@ impl Engine<'_> {
             Ok(Rebuilt::of(self.lift(&[id], &solver)?, self.settings, &solver)
                 .map_err(|(l, why)| (Some(l), why)))
         });
-        let outcome = outcome.unwrap_or_else(|refusal| Err((None, refusal)));
+        let mut outcome = outcome.unwrap_or_else(|refusal| Err((None, refusal)));
+        // A spent solver proves nothing, so whatever step gave up names the wrong cause.
+        if let Err((_, refusal)) = &mut outcome
+            && solver.is_exhausted()
+        {
+            *refusal = Cause::Limit.because("the work budget ran out");
+        }
         let is_final = outcome.as_ref().err().is_none_or(|(lifted, refusal)| match lifted {
             Some(_) => [Cause::NoProfit, Cause::Dependence].iter().any(|cause| cause.is(refusal)),
             None => Cause::Hint.is(refusal) || Cause::Done.is(refusal),
