@@ -46,9 +46,16 @@ fn rows_that_run_backwards_are_not_taken_to_be_clear() {
 }
 
 #[test]
-fn a_narrow_subscript_may_reach_its_limit_but_not_wrap() {
-    let mut built = swapped("FOR(i, 0, n) FOR(j, 0, m) c[(signed char)(i + 72)] += A(j, i);");
-    assert_eq!([56, 57].map(|n| built.call(Call { n, ..USUAL })), [Fast, Fallback]);
+fn a_narrow_value_may_reach_its_limit_but_not_wrap() {
+    let mut built = swapped("FOR(i, 0, n) FOR(j, 0, (unsigned)(i + w) - w) c[j] += a[i];");
+    assert_eq!([37, 36].map(|room| built.call(Call { w: (1 << 32) - room, ..USUAL })), [Fast, Fallback]);
+}
+
+#[test]
+fn a_narrow_counter_may_not_go_round() {
+    let mut built =
+        swapped("FOR(i, 0, n) for (unsigned char j = w; j != (unsigned char)(w + m); j++) c[j] += a[i];");
+    assert_eq!([212, 213].map(|w| built.call(Call { w, ..USUAL })), [Fast, Fallback]);
 }
 
 #[test]

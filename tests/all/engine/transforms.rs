@@ -27,9 +27,9 @@ fn each_named_pass_does_its_transform() {
 }
 
 #[test]
-fn a_product_becomes_a_packed_register_kernel() {
+fn a_product_becomes_a_register_kernel() {
     let mut built = real_product().build();
-    for wanted in ["tile", "unroll-and-jam", "vectorise", "pack"] {
+    for wanted in ["tile", "unroll-and-jam", "vectorise"] {
         assert!(built.done().transforms.contains(&wanted), "{:#?}", built.done());
     }
     assert_eq!(built.call(Call { n: 117, m: 123, w: 128, ..USUAL }), Side::Fast);
@@ -95,11 +95,13 @@ fn hints_switch_off_the_transforms_that_they_name() {
 #[test]
 fn buffers_stay_within_the_scratch_cap() {
     let scratch = regex_lite::Regex::new(r"loopwright.scratch.* = alloca \D*(\d+) x i8").unwrap();
-    for cap in [0, 2048, 128 << 10] {
-        let mut built = real_product().with(|options| options.scratch_bytes = cap).build();
-        let bytes = scratch.captures(&built.text()).map_or(0, |found| found[1].parse().unwrap());
-        assert!(bytes <= cap && (bytes > 0 || cap < 128 << 10), "{bytes} bytes under a cap of {cap}");
-        assert_eq!(built.call(Call { n: 117, m: 123, w: 128, ..USUAL }), Side::Fast, "{:#?}", built.done());
+    let bytes = |built: &Built| scratch.captures(&built.text()).map_or(0, |found| found[1].parse().unwrap());
+    let packed = "tile 64 (k) { vector 2 x 4 (j) { for pack (i) { for (k) { S0 } } } }";
+    let capped = |kernel: Kernel, cap| kernel.with(|options| options.scratch_bytes = cap);
+    assert_eq!(bytes(&capped(real_product(), 4096).schedule(packed).gets("pack")), 4096);
+    capped(real_product(), 4095).schedule(packed).is_refused("scratch", "4096 bytes");
+    for cap in [0, 2048] {
+        assert!(bytes(&capped(real_product(), cap).gets("vectorise")) <= cap);
     }
 }
 
