@@ -134,6 +134,16 @@ impl Tree {
         schedule.iter().filter_map(|tree| if let Tree::Loop(inner) = tree { Some(inner) } else { None })
     }
 
+    /// Visits the statements in the order in which they stand.
+    pub fn for_each_statement(schedule: &[Tree], visit: &mut impl FnMut(usize)) {
+        for tree in schedule {
+            match tree {
+                Tree::Statement(id) => visit(*id),
+                Tree::Loop(inner) => Tree::for_each_statement(&inner.body, visit),
+            }
+        }
+    }
+
     pub fn all_loops(schedule: &[Tree]) -> Vec<&Loop> {
         Tree::loops(schedule)
             .flat_map(|outer| [outer].into_iter().chain(Tree::all_loops(&outer.body)))

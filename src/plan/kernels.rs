@@ -9,25 +9,24 @@
 //! Which loop takes which role is tried out, not matched: the same search jams a recurrence, vectorises an
 //! outer loop, or leaves a streaming loop as it is.
 
-use super::cost::Model;
-use super::search::{Priced, Search};
+use super::pricing::{Priced, Search, can_pack};
 use super::tiles::nested;
 use crate::affine::Var;
-use crate::nest::{DependenceKind, Loop, LoopKind, Nest, Schedule, Tree};
-use crate::transform::{Band, Dimension, Group};
+use crate::nest::{Access, Dependence, DependenceKind, Loop, LoopKind, Schedule, Tree};
+use crate::transform::{Dimension, Group};
 use itertools::{Itertools, iproduct};
 
-/// Vectors and jammed copies to try together; the last three need 32 registers.
-const REGISTER_TILES: [(i64, i64); 10] =
-    [(1, 2), (1, 4), (2, 2), (1, 8), (2, 4), (3, 4), (2, 6), (2, 8), (4, 6), (3, 8)];
+/// Vectors and jammed copies to try together, if their product leaves registers over.
+const REGISTER_TILES: [(i64, i64); 9] =
+    [(2, 4), (1, 2), (1, 4), (1, 8), (2, 2), (3, 4), (2, 6), (4, 6), (3, 8)];
 /// The largest body, in operations, that is worth its compile time.
 const MAX_BODY: i64 = 260;
 /// What each further operation of body must save.
-const SIZE_TAX: f64 = 0.0004;
-/// How many of the best kernels by computing time are then fitted to the caches.
-const SHORTLIST: usize = 6;
+const SIZE_TAX: f64 = 0.0006;
+/// How many assignments of roles, of the best by computing time, are fitted to registers and caches.
+const SHORTLIST: usize = 4;
 /// Only this many of a band's loops compete for a role.
-const MAX_CONTENDERS: usize = 5;
+const MAX_CONTENDERS: usize = 4;
 
 /// The part that each loop plays, by its position in the band.
 #[derive(Clone, Copy)]
@@ -35,208 +34,286 @@ struct Roles {
     innermost: usize,
     vector: Option<usize>,
     jammed: Option<usize>,
+    extra: Extra,
 }
 
-/// Loops without their bodies, outermost first, and what stands inside them.
+#[derive(Clone, Copy, PartialEq)]
+enum Extra {
+    Nothing,
+    /// The loop around the innermost packs the vector operands that it reuses.
+    Packing,
+    /// The innermost loop is unrolled to a square, which is moved row by row.
+    Transposing,
+    /// Jammed rows that feed one another run side by side, each a step behind the one before.
+    Staggering,
+}
+
 struct Kernel {
+    roles: Roles,
+    /// Without their bodies, outermost first.
     loops: Vec<Loop>,
     body: Schedule,
+    /// The computing time, and the factor by which the size of the code counts against it.
     compute: f64,
     tax: f64,
 }
 
-impl Search<'_> {
-    /// The best few, best first.
-    pub fn kernels(&self, group: &Group, leader: usize, band: &Band, around: &[&Loop]) -> Vec<Priced> {
-        let inner = group.inside(&band.iter().collect_vec()).source_order();
-        let has_loops = Tree::loops(&inner).next().is_some();
-        let last = band.len() - 1;
-        let contenders = band.len().saturating_sub(MAX_CONTENDERS)..band.len();
-        let optional =
-            |allowed: bool| [None].into_iter().chain(contenders.clone().filter(move |_| allowed).map(Some));
-        let roles =
-            iproduct!(contenders.clone().rev(), optional(self.menu.vectorises), optional(self.menu.jams))
-                .filter(|&(innermost, vector, jammed)| {
-                    jammed.is_none() || (jammed != vector && (has_loops || jammed != Some(innermost)))
-                })
-                .filter(|&(innermost, ..)| self.menu.permutes || innermost == last)
-                .map(|(innermost, vector, jammed)| Roles { innermost, vector, jammed });
-        let mut kernels = Vec::new();
-        for roles in roles {
-            let Some(body) = lockstep_body(group, band, roles, &inner) else { continue };
-            kernels.extend(
-                self.variants(group, leader, band, roles)
-                    .into_iter()
-                    .filter_map(|loops| self.kernel(group, loops, &body, around))
-                    .min_by(by_taxed_time),
-            );
-        }
-        kernels.sort_by(by_taxed_time);
-        let bar = kernels.first().map_or(0.0, |best| best.compute * 4.0);
-        let mut plans = kernels
-            .iter()
-            .take(SHORTLIST)
-            .take_while(|kernel| kernel.compute <= bar)
-            .map(|kernel| self.fit(group, kernel, around))
-            .collect_vec();
-        plans.sort_by(|a, b| a.cycles.total_cmp(&b.cycles));
-        plans
-    }
+/// The search for one band's kernel.
+struct Casting<'c> {
+    search: &'c Search<'c>,
+    group: &'c Group<'c>,
+    leader: usize,
+    band: &'c [Dimension],
+    around: &'c [&'c Loop],
+    lanes: i64,
+}
 
-    fn kernel(&self, group: &Group, loops: Vec<Loop>, body: &Schedule, around: &[&Loop]) -> Option<Kernel> {
-        let copies = loops.iter().map(|outer| outer.kind.copies()).product::<i64>();
-        let size = copies
-            * group.statements.iter().map(|&id| group.nest.statements[id].operations.len() as i64).max()?;
-        let trees = nested(loops.iter().cloned(), body.clone());
-        let compute = self.rank(group, &trees, around, || self.model.compute_cycles(&trees, around));
-        (compute.is_finite() && (copies == 1 || size <= MAX_BODY)).then(|| Kernel {
-            loops,
-            body: body.clone(),
-            compute,
-            tax: 1.0 + SIZE_TAX * size as f64,
-        })
-    }
-
-    /// The loops for these roles, with each size of register tile.
-    fn variants(&self, group: &Group, leader: usize, band: &Band, roles: Roles) -> Vec<Vec<Loop>> {
-        let Roles { innermost, vector, jammed } = roles;
-        let (nest, machine) = (group.nest, &self.settings.machine);
-        let is_hot = |&&id: &&usize| self.model.weight(id) * 10.0 >= self.model.weight(leader);
-        let lanes = machine.lanes(group.statements.iter().filter(is_hot).map(|&id| &nest.statements[id]));
-        let is_lockstep = |at: &usize| [vector, jammed].contains(&Some(*at));
-        let order = match self.menu.permutes {
-            true => (0..band.len())
-                .filter(|at| *at != innermost && !is_lockstep(at))
-                .chain(vector.into_iter().chain(jammed).filter(|&at| at != innermost))
-                .chain([innermost])
-                .collect_vec(),
-            false => (0..band.len()).collect(),
-        };
-        let shapes: Vec<(i64, i64)> = match (vector, jammed) {
-            (Some(_), _) if lanes < 2 => Vec::new(),
-            (None, None) => vec![(1, 1)],
-            (None, Some(_)) => vec![(1, 2), (1, 4), (1, 8)],
-            (Some(at), None) if at == innermost => vec![(1, 1), (2, 1), (4, 1)],
-            (Some(_), None) => vec![(1, 1), (2, 1), (4, 1), (8, 1)],
-            (Some(_), Some(_)) => {
-                let fitting = REGISTER_TILES
-                    .into_iter()
-                    .filter(|(count, copies)| count * copies < i64::from(machine.vector_registers));
-                fitting.chain([(1, lanes)]).unique().collect()
-            }
-        };
-        let mut variants = Vec::new();
-        for (count, copies) in shapes {
-            let kind = |at| match at {
-                _ if Some(at) == vector => LoopKind::Vector { lanes, count },
-                _ if Some(at) == jammed => LoopKind::Jam(copies),
-                _ => LoopKind::Plain,
-            };
-            let loops = order.iter().map(|&at| group.new_loop(&band[at], kind(at), Vec::new())).collect_vec();
-            let mut with_last = |change: &dyn Fn(&mut [Loop])| {
-                variants.push(loops.clone());
-                variants.last_mut().into_iter().for_each(|loops| change(loops));
-            };
-            with_last(&|_| {});
-            let (last, is_complete) =
-                (order.len() - 1, group.open.iter().all(|open| open.len() <= band.len()));
-            if let Some(at) = vector.filter(|&at| at != innermost && is_complete) {
-                let step = |access: &crate::nest::Access, at: usize| {
-                    Some(
-                        access
-                            .offset
-                            .as_ref()?
-                            .coefficient(Var::iter(band[at].axes[group.position(leader)]?)),
-                    )
-                };
-                let is_unit = |access, at| {
-                    step(access, at).and_then(|step| step.as_constant()).map(i128::abs)
-                        == Some(access.ty.bytes.into())
-                };
-                let accesses = &nest.statements[leader].accesses;
-                if count <= 2
-                    && copies <= 4
-                    && accesses
-                        .iter()
-                        .any(|a| is_unit(a, innermost) && step(a, at).is_some_and(|step| !step.is_zero()))
-                {
-                    with_last(&|loops| loops[last].kind = LoopKind::Unroll(lanes));
-                }
-                if last >= 2 && order[last - 1] != at && self.settings.scratch_bytes > 0 {
-                    with_last(&|loops| loops[last - 1].packs = true);
-                }
-            }
-            // Rows that feed one another can run side by side if each lags a step behind the one before.
-            if let Some(at) = jammed.filter(|&at| {
-                self.menu.fuses
-                    && vector.is_none()
-                    && at != innermost
-                    && !band[at].is_parallel()
-                    && !band[innermost].is_parallel()
-            }) {
-                with_last(&|loops| {
-                    loops[last] =
-                        group.new_loop(&band[innermost].skewed(&band[at], 1), LoopKind::Plain, Vec::new())
-                });
-            }
-        }
-        variants
-    }
-
-    /// The kernel with the order of its outer loops and the tiles that suit the caches.
-    fn fit(&self, group: &Group, kernel: &Kernel, around: &[&Loop]) -> Priced {
-        let (count, is_packed) = (kernel.loops.len(), kernel.loops.iter().any(|outer| outer.packs));
-        let mut orders = vec![kernel.loops.clone()];
-        for swapped in (2..count.min(4)).filter(|&back| self.menu.permutes && (back > 2 || !is_packed)) {
-            orders.push(kernel.loops.clone());
-            orders.last_mut().into_iter().for_each(|loops| loops.swap(count - swapped - 1, count - swapped));
-        }
-        let plain =
-            |loops: &[Loop]| self.price(group, nested(loops.iter().cloned(), kernel.body.clone()), around);
-        let (loops, mut best) = orders
-            .into_iter()
-            .map(|loops| (plain(&loops), loops))
-            .min_by(|a, b| a.0.cycles.total_cmp(&b.0.cycles))
-            .map(|(plan, loops)| (loops, plan))
-            .expect("one order");
-        let has_room_to_gain = best.cycles > kernel.compute * 1.08 || self.settings.ignore_cost;
-        if self.menu.tiles && has_room_to_gain && (count > 1 || Tree::loops(&kernel.body).next().is_some()) {
-            let id = group.statements[0];
-            let is_untiled = |outer: &&Loop| {
-                !around.iter().any(|tile| tile.kind.is_tile() && tile.axis(id) == outer.axis(id))
-            };
-            let tiled = loops.iter().rev().take(3).filter(is_untiled).collect_vec();
-            let carries_scalar = |outer: &Loop| {
-                group.nest.scalars().any(|scalar| {
-                    group
-                        .nest
-                        .accesses_to(scalar)
-                        .any(|(id, a)| outer.row(id).is_some() && outer.axis(id) >= Some(a.subscripts.len()))
-                })
-            };
-            let size = if count > 2 { 192 } else { 64 };
-            let tiles = tiled
-                .iter()
-                .sorted_by_key(|outer| carries_scalar(outer))
-                .map(|outer| Loop::new(LoopKind::Tile(size), outer.rows.clone(), Vec::new()));
-            best.improve(self.tune_tiles(
-                group,
-                tiles.collect(),
-                nested(loops.iter().cloned(), kernel.body.clone()),
-                around,
-            ));
-        }
-        Priced { cycles: best.cycles * kernel.tax, ..best }
+impl Roles {
+    fn is_lockstep(self, at: usize) -> bool {
+        [self.vector, self.jammed].contains(&Some(at))
     }
 }
 
-fn by_taxed_time(a: &Kernel, b: &Kernel) -> std::cmp::Ordering {
-    (a.compute * a.tax).total_cmp(&(b.compute * b.tax))
+impl Kernel {
+    fn taxed(&self) -> f64 {
+        self.compute * self.tax
+    }
+}
+
+impl Search<'_> {
+    /// The best few, best first.
+    pub fn kernels(&self, group: &Group, leader: usize, band: &[Dimension], around: &[&Loop]) -> Vec<Priced> {
+        let is_hot = |&&id: &&usize| self.model.weight(id) * 10.0 >= self.model.weight(leader);
+        let lanes = self
+            .settings
+            .machine
+            .lanes(group.statements.iter().filter(is_hot).map(|&id| &group.nest.statements[id]));
+        let casting = Casting { search: self, group, leader, band, around, lanes };
+        let inner = group.inside(&band.iter().collect_vec()).source_order();
+        let mut kernels = Vec::new();
+        for roles in casting.all_roles(Tree::loops(&inner).next().is_some()) {
+            let Some(body) = lockstep_body(group, band, roles, &inner) else { continue };
+            let typical = |extra| {
+                casting
+                    .shapes(roles)
+                    .into_iter()
+                    .find_map(|shape| casting.kernel(Roles { extra, ..roles }, shape, &body))
+            };
+            kernels.extend(
+                casting
+                    .extras(roles)
+                    .into_iter()
+                    .filter_map(typical)
+                    .min_by(|a, b| a.taxed().total_cmp(&b.taxed())),
+            );
+        }
+        kernels.sort_by(|a, b| a.taxed().total_cmp(&b.taxed()));
+        let mut plans: Vec<Priced> = Vec::new();
+        for typical in kernels.into_iter().take(SHORTLIST) {
+            // Another size of register tile gains less than this.
+            if !self.is_forced && plans.first().is_some_and(|best| best.cycles < typical.taxed() * 0.85) {
+                break;
+            }
+            let others = casting
+                .shapes(typical.roles)
+                .into_iter()
+                .skip(1)
+                .filter_map(|shape| casting.kernel(typical.roles, shape, &typical.body));
+            let best = others
+                .collect_vec()
+                .into_iter()
+                .fold(typical, |best, other| if other.taxed() < best.taxed() { other } else { best });
+            plans.push(casting.fit(best));
+            plans.sort_by(|a, b| a.cycles.total_cmp(&b.cycles));
+        }
+        plans
+    }
+}
+
+impl Casting<'_> {
+    fn all_roles(&self, has_inner_loops: bool) -> impl Iterator<Item = Roles> {
+        let (menu, count, is_light) = (self.search.menu, self.band.len(), self.search.is_light(self.group));
+        let contenders = count.saturating_sub(MAX_CONTENDERS)..count;
+        let optional =
+            |allowed: bool| [None].into_iter().chain(contenders.clone().filter(move |_| allowed).map(Some));
+        iproduct!(
+            contenders.clone().rev(),
+            optional(menu.vectorises && self.lanes > 1),
+            optional(menu.jams && !is_light)
+        )
+        .filter(move |&(innermost, vector, jammed)| {
+            jammed.is_none() || (jammed != vector && (has_inner_loops || jammed != Some(innermost)))
+        })
+        .filter(move |&(innermost, ..)| menu.permutes || innermost + 1 == count)
+        .map(|(innermost, vector, jammed)| Roles {
+            innermost,
+            vector,
+            jammed,
+            extra: Extra::Nothing,
+        })
+    }
+
+    /// The numbers of vectors and of jammed copies to try, the most typical first.
+    fn shapes(&self, roles: Roles) -> Vec<(i64, i64)> {
+        match (roles.vector, roles.jammed) {
+            (None, Some(_)) => vec![(1, 4), (1, 2), (1, 8)],
+            (Some(_), Some(_)) => {
+                let registers = i64::from(self.search.settings.machine.vector_registers);
+                let fitting = REGISTER_TILES.into_iter().filter(|(count, copies)| count * copies < registers);
+                let square = self.is_transposable(roles.vector, roles.jammed).then_some((1, self.lanes));
+                square.into_iter().chain(fitting).unique().collect()
+            }
+            (Some(at), None) if !self.search.is_light(self.group) => match at == roles.innermost {
+                true => vec![(2, 1), (1, 1), (4, 1)],
+                false => vec![(4, 1), (2, 1), (1, 1), (8, 1)],
+            },
+            _ => vec![(1, 1)],
+        }
+    }
+
+    /// Whether an access of the leader goes across rows along the first loop, and along a row in the second.
+    fn is_transposable(&self, across: Option<usize>, along: Option<usize>) -> bool {
+        let position = self.group.position(self.leader);
+        let step = |access: &Access, at: Option<usize>| {
+            Some(access.offset.as_ref()?.coefficient(Var::iter(self.band[at?].axes[position]?)))
+        };
+        let is_unit = |access, at| {
+            step(access, at).and_then(|step| step.as_constant()).map(i128::abs)
+                == Some(access.ty.bytes.into())
+        };
+        let is_square = |access| {
+            is_unit(access, along)
+                && !is_unit(access, across)
+                && step(access, across).is_some_and(|step| !step.is_zero())
+        };
+        self.group.nest.statements[self.leader].accesses.iter().any(is_square)
+    }
+
+    fn extras(&self, roles: Roles) -> Vec<Extra> {
+        let Roles { innermost, vector, jammed, .. } = roles;
+        let is_outer_vector = vector.is_some_and(|at| at != innermost)
+            && self.group.open.iter().all(|open| open.len() <= self.band.len());
+        let can_pack = is_outer_vector
+            && self.search.settings.scratch_bytes > 0
+            && {
+                let loops = self.loops(Roles { extra: Extra::Packing, ..roles }, (1, 2));
+                let accesses = &self.group.nest.statements[self.leader].accesses;
+                matches!(&loops[..], [.., a, b, c] if a.kind.is_vector() && accesses.iter().any(|access| can_pack(access, self.leader, [a, b, c])))
+            };
+        let is_carrier = |at: usize| !self.band[at].is_parallel();
+        let extras = [
+            (Extra::Nothing, true),
+            (Extra::Packing, can_pack),
+            (
+                Extra::Transposing,
+                is_outer_vector && jammed.is_none() && self.is_transposable(vector, Some(innermost)),
+            ),
+            (
+                Extra::Staggering,
+                self.search.menu.fuses
+                    && vector.is_none()
+                    && is_carrier(innermost)
+                    && jammed.is_some_and(|at| at != innermost && is_carrier(at)),
+            ),
+        ];
+        extras.into_iter().filter_map(|(extra, is_possible)| is_possible.then_some(extra)).collect()
+    }
+
+    fn loops(&self, roles: Roles, (count, copies): (i64, i64)) -> Vec<Loop> {
+        let Roles { innermost, vector, jammed, extra } = roles;
+        let mut order = (0..self.band.len()).collect_vec();
+        if self.search.menu.permutes {
+            order.sort_by_key(|&at| (at == innermost, Some(at) == jammed, Some(at) == vector));
+        }
+        let last = order.len() - 1;
+        // Packing needs a loop between the vectors and the innermost.
+        if extra == Extra::Packing && jammed.is_none() && last >= 2 {
+            order.swap(last - 2, last - 1);
+        }
+        let loops = order.iter().enumerate().map(|(position, &at)| {
+            let kind = match at {
+                _ if Some(at) == vector => LoopKind::Vector { lanes: self.lanes, count },
+                _ if Some(at) == jammed => LoopKind::Jam(copies),
+                _ if at == innermost && extra == Extra::Transposing => LoopKind::Unroll(self.lanes),
+                _ => LoopKind::Plain,
+            };
+            let staggered = jammed
+                .filter(|_| at == innermost && extra == Extra::Staggering)
+                .map(|by| self.band[at].skewed(&self.band[by], 1));
+            Loop {
+                packs: extra == Extra::Packing && position + 1 == last,
+                ..self.group.new_loop(staggered.as_ref().unwrap_or(&self.band[at]), kind, Vec::new())
+            }
+        });
+        loops.collect()
+    }
+
+    fn kernel(&self, roles: Roles, shape: (i64, i64), body: &Schedule) -> Option<Kernel> {
+        let (Casting { search, group, around, .. }, loops) = (self, self.loops(roles, shape));
+        let copies = loops.iter().map(|outer| outer.kind.copies()).product::<i64>();
+        let size = copies
+            * group
+                .statements
+                .iter()
+                .map(|&id| group.nest.statements[id].operations.len() as i64)
+                .sum::<i64>();
+        if copies > 1 && size > MAX_BODY {
+            return None;
+        }
+        let trees = nested(loops.iter().cloned(), body.clone());
+        let compute = search.rank(group, &trees, around, search.model.compute_cycles(&trees, around));
+        let tax = if roles.vector.or(roles.jammed).is_none() {
+            search.plain_loop_tax()
+        } else {
+            1.0 + SIZE_TAX * size as f64
+        };
+        compute.is_finite().then(|| Kernel { roles, loops, body: body.clone(), compute, tax })
+    }
+
+    /// The kernel with the order of its outer loops and the tiles that suit the caches.
+    fn fit(&self, Kernel { roles, mut loops, body, compute, tax }: Kernel) -> Priced {
+        let (Casting { search, group, around, leader, .. }, count) = (self, loops.len());
+        let price = |loops: &[Loop]| search.price(group, nested(loops.iter().cloned(), body.clone()), around);
+        let mut best = price(&loops);
+        let movable = count.saturating_sub(if roles.extra == Extra::Packing { 3 } else { 1 });
+        for inner in (1..movable).rev().take(if search.menu.permutes { 2 } else { 0 }) {
+            loops.swap(inner - 1, inner);
+            match price(&loops) {
+                swapped if swapped.beats(&best) => best = swapped,
+                _ => loops.swap(inner - 1, inner),
+            }
+        }
+        let has_room_to_gain = search.is_forced
+            || (best.cycles > compute * 1.1 && !search.is_light(group))
+            || !best.cycles.is_finite();
+        if search.menu.tiles && has_room_to_gain && (count > 1 || Tree::loops(&body).next().is_some()) {
+            let is_untiled = |outer: &&Loop| {
+                !around.iter().any(|tile| tile.kind.is_tile() && tile.axis(*leader) == outer.axis(*leader))
+            };
+            // A scalar's buffer is bounded only by tiles outside those of the loops that it lives through.
+            let nest = group.nest;
+            let lives_through = |outer: &&Loop| {
+                nest.scalars()
+                    .flat_map(|s| nest.accesses_to(s))
+                    .any(|(id, a)| outer.row(id).is_some() && outer.axis(id) >= Some(a.subscripts.len()))
+            };
+            let tiled = loops.iter().rev().take(3).filter(is_untiled).sorted_by_key(lives_through);
+            let tiles = tiled.map(|outer| {
+                Loop::new(LoopKind::Tile(if count > 2 { 256 } else { 64 }), outer.rows.clone(), Vec::new())
+            });
+            best.improve(search.tune_tiles(
+                group,
+                tiles.collect(),
+                nested(loops.iter().cloned(), body.clone()),
+                around,
+            ));
+        }
+        Priced { cycles: best.cycles * tax, ..best }
+    }
 }
 
 /// What stands inside the band, in an order that its lockstep loops allow; `None` if there is none.
 fn lockstep_body(group: &Group, band: &[Dimension], roles: Roles, inner: &Schedule) -> Option<Schedule> {
-    let is_lockstep = |at: usize| [roles.vector, roles.jammed].contains(&Some(at));
     let may_stay = |link: usize, at: usize| band[at].distances[link].min <= Some(0);
     let may_move = |link: usize, at: Option<usize>| {
         at.is_some_and(|at| band[at].distances[link].as_constant() != Some(0))
@@ -244,12 +321,12 @@ fn lockstep_body(group: &Group, band: &[Dimension], roles: Roles, inner: &Schedu
     let left = group
         .dependences()
         .enumerate()
-        .filter(|&(link, _)| (0..band.len()).all(|at| is_lockstep(at) || may_stay(link, at)))
+        .filter(|&(link, _)| (0..band.len()).all(|at| roles.is_lockstep(at) || may_stay(link, at)))
         .collect_vec();
     if left.iter().all(|&(link, _)| !may_move(link, roles.vector) && !may_move(link, roles.jammed)) {
         return Some(inner.clone());
     }
-    let is_within_vector = |&(link, dependence): &(usize, &crate::nest::Dependence)| {
+    let is_within_vector = |&(link, dependence): &(usize, &Dependence)| {
         dependence.source == dependence.target
             && dependence.kind != DependenceKind::Anti
             && may_move(link, roles.vector)
@@ -260,41 +337,4 @@ fn lockstep_body(group: &Group, band: &[Dimension], roles: Roles, inner: &Schedu
     }
     let order = group.ordered(left.iter().map(|(_, dependence)| (dependence.source, dependence.target)));
     order.into_iter().map(|alone| alone.into_iter().exactly_one().ok().map(Tree::Statement)).collect()
-}
-
-/// The stack that packing takes at most; `None` if a packed loop has no bound on its length.
-pub fn panel_bytes(nest: &Nest, model: &Model, trees: &[Tree], around: &[&Loop]) -> Option<u64> {
-    let mut each = Tree::loops(trees).map(|outer| {
-        let inside = [around, &[outer]].concat();
-        let Some(vector) = around.iter().find(|vector| outer.packs && vector.kind.is_vector()) else {
-            return panel_bytes(nest, model, &outer.body, &inside);
-        };
-        let panels = Tree::loops(&outer.body)
-            .flat_map(|inner| inner.rows.iter().map(move |&(id, _)| (inner, id)))
-            .map(|(inner, id)| {
-                let tiles = around.iter().filter(|tile| tile.kind.is_tile() && tile[id] == inner[id]);
-                let rows = tiles
-                    .map(|tile| tile.kind.span())
-                    .min()
-                    .or_else(|| model.fixed_extent(id, inner.axis(id)?))?;
-                let moves = |access: &crate::nest::Access, along: &Loop| {
-                    access
-                        .offset
-                        .as_ref()
-                        .zip(along.axis(id))
-                        .is_some_and(|(offset, depth)| offset.uses(Var::iter(depth)))
-                };
-                let packed = nest.statements[id]
-                    .accesses
-                    .iter()
-                    .filter(|a| !a.is_write && moves(a, vector) && moves(a, inner) && !moves(a, outer));
-                Some(
-                    packed
-                        .map(|access| (rows * vector.kind.span()) as u64 * u64::from(access.ty.bytes) + 64)
-                        .sum::<u64>(),
-                )
-            });
-        panels.sum::<Option<u64>>().filter(|&bytes| bytes > 0)
-    });
-    each.fold_options(0, u64::max)
 }

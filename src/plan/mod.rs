@@ -3,6 +3,7 @@
 mod cost;
 mod kernels;
 mod machine;
+mod pricing;
 mod search;
 mod single;
 mod sizes;
@@ -15,7 +16,7 @@ use crate::affine::Solver;
 use crate::nest::{Assumption, Cause, Dependence, Nest, Refusal, Schedule};
 use crate::transform::{Group, transform_names};
 use cost::Model;
-use search::{Menu, Search};
+use pricing::{Menu, Search};
 use sizes::Domains;
 
 /// A nest is rebuilt only if that is expected to take at most this share of the time.
@@ -108,7 +109,7 @@ pub fn plan(
             Goal::Random(seed) if seed % 2 == 1 => source.clone(),
             Goal::Distribute if hints.no_distribution => source.clone(),
             Goal::Distribute => single::distribute(&group, 0),
-            _ => Search { model: &model, settings, menu }.sequence(&group, &[]).trees,
+            _ => Search { model: &model, settings, menu, is_forced }.sequence(&group, &[]).trees,
         };
         if is_forced {
             tiles::shrink_tiles(&mut found, if let Goal::Random(seed) = goal { seed } else { 0 });

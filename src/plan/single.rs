@@ -15,11 +15,8 @@ pub fn fuse(group: &Group, depth: usize) -> Schedule {
         let part = group.subgroup(members);
         Dimension::of(&part, vec![Some(depth); members.len()])
             .shifted(&part)
-            .filter(|dimension| dimension.is_compact(&part))
+            .filter(|dimension| dimension.is_compact(&part, &[]))
             .map(|dimension| (part, dimension))
-    };
-    let depends_on = |earlier: &[usize], later: &[usize]| {
-        group.dependences().any(|d| earlier.contains(&d.source) && later.contains(&d.target))
     };
     let mut done: Vec<Vec<usize>> = Vec::new();
     for run in group.source_runs(depth) {
@@ -31,14 +28,14 @@ pub fn fuse(group: &Group, depth: usize) -> Schedule {
         // What stands between the loops goes ahead of both if it can, else after both.
         let (mut before, mut after) = (Vec::new(), vec![done[previous].clone()]);
         for between in done[previous + 1..].iter().cloned() {
-            if after.iter().any(|earlier| depends_on(earlier, &between)) {
+            if after.iter().any(|earlier| group.depends(earlier, &between)) {
                 after.push(between)
             } else {
                 before.push(between)
             }
         }
         let both = [&after.remove(0)[..], &run].concat();
-        if after.iter().any(|between| depends_on(between, &run)) || shared_loop(&both).is_none() {
+        if after.iter().any(|between| group.depends(between, &run)) || shared_loop(&both).is_none() {
             done.push(run);
             continue;
         }

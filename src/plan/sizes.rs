@@ -1,7 +1,7 @@
 //! Guesses at how large a nest is, for want of a profile.
 //!
 //! An unknown size is taken to make its array some millions of elements. A loop that indexes nothing counts
-//! time steps, and one that is added to another subscript slides a small window.
+//! time steps, and one that is added to another in a subscript of an image slides a small window.
 
 use crate::affine::{Aff, Solver, System, Var};
 use crate::nest::{Nest, Statement};
@@ -9,8 +9,8 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 const TIME_STEPS: f64 = 64.0;
-/// By the rank of the array: the length of a window, and of a whole dimension.
-const WINDOWS: [f64; 2] = [48.0, 5.0];
+const WINDOW: f64 = 5.0;
+/// By the rank of the array.
 const SIDES: [f64; 4] = [4_000_000.0, 2000.0, 180.0, 60.0];
 /// For the side of a matrix under cubic work, and for a stride that bounds no loop.
 const CUBIC_SIDE: f64 = 1000.0;
@@ -18,10 +18,11 @@ const STRIDE: f64 = 2100.0;
 
 /// The shape of each statement's domain.
 pub struct Domains {
-    /// By statement and depth: the bounds of that iterator given the outer ones.
-    bounds: Vec<Vec<System>>,
-    /// The number of values that the iterator takes over the whole nest, if one form gives it.
-    pub extents: Vec<Vec<Option<Aff>>>,
+    /// By statement and depth: the bounds of that iterator given the outer ones, and forms that each bound
+    /// the number of values that it takes over the whole nest.
+    bounds: Vec<Vec<(System, Vec<Aff>)>>,
+    /// By source loop: that number, if one form gives it.
+    pub extents: Vec<Option<Aff>>,
     guesses: FxHashMap<Var, f64>,
 }
 
@@ -42,26 +43,51 @@ pub struct Sizes {
 
 impl Domains {
     pub fn of(nest: &Nest, solver: &Solver) -> Domains {
-        let mut domains = Domains { bounds: Vec::new(), extents: Vec::new(), guesses: FxHashMap::default() };
+        let mut domains = Domains {
+            bounds: Vec::new(),
+            extents: vec![None; nest.loops.len()],
+            guesses: FxHashMap::default(),
+        };
         for statement in &nest.statements {
             let shadow =
                 |depth| solver.project(&statement.domain, |var| var <= Var::iter(depth)).unwrap_or_default();
-            domains.bounds.push((0..statement.depth()).map(shadow).collect());
-            let extents = (0..statement.depth()).map(|depth| extent(statement, depth, solver)).collect_vec();
-            for (depth, extent) in extents.iter().enumerate() {
-                for (param, coefficient) in extent.iter().flat_map(Aff::terms).filter(|&(_, c)| c > 0) {
-                    let guess = guess(nest, statement, depth) / coefficient as f64;
-                    domains
-                        .guesses
-                        .entry(param)
-                        .and_modify(|known| *known = known.min(guess))
-                        .or_insert(guess);
-                }
-            }
-            domains.extents.push(extents);
+            let bounds = (0..statement.depth())
+                .map(|depth| (shadow(depth), lengths(&statement.domain, depth, solver)));
+            domains.bounds.push(bounds.collect());
         }
-        // What only ever shortens loops is a start or a margin.
-        for param in domains.extents.iter().flatten().flatten().flat_map(Aff::vars) {
+        for index in 0..nest.loops.len() {
+            let inside =
+                nest.statements.iter().filter(|statement| statement.loops.contains(&index)).collect_vec();
+            let Some(depth) =
+                inside.first().and_then(|first| first.loops.iter().position(|&own| own == index))
+            else {
+                continue;
+            };
+            // The loop's own bounds are those that every statement in it obeys.
+            let outer = inside
+                .iter()
+                .flat_map(|statement| &statement.domain)
+                .filter(|c| c.vars().all(|var| var <= Var::iter(depth)))
+                .unique();
+            let own = outer
+                .filter(|c| inside.iter().all(|statement| solver.implies(&statement.domain, c)))
+                .cloned()
+                .collect_vec();
+            let direct = own.iter().filter(|c| c.without(Var::iter(depth)).is_parametric()).cloned().collect_vec();
+            let systems = [&direct, &own].into_iter().chain(inside.iter().rev().map(|statement| &statement.domain));
+            let simplest = |system: &System| lengths(system, depth, solver).into_iter().min_by_key(|length| (length.vars().count(), length.constant));
+            let extent = systems.filter_map(simplest).next();
+            let guesses = inside.iter().filter_map(|statement| guess(nest, statement, depth));
+            let guess = guesses.reduce(f64::min).unwrap_or(if depth == 0 { TIME_STEPS } else { CUBIC_SIDE });
+            for (param, coefficient) in extent.iter().flat_map(Aff::terms).filter(|&(_, c)| c > 0) {
+                let known = domains.guesses.entry(param).or_insert(f64::INFINITY);
+                *known = known.min((guess / coefficient as f64).ceil());
+            }
+            domains.extents[index] = extent;
+        }
+        // What only ever shortens or shifts loops is a start or a margin.
+        let lengths = domains.bounds.iter().flatten().flat_map(|(_, lengths)| lengths);
+        for param in lengths.chain(domains.extents.iter().flatten()).flat_map(Aff::vars) {
             domains.guesses.entry(param).or_insert(2.0);
         }
         domains
@@ -71,12 +97,12 @@ impl Domains {
     pub fn sizes(&self, limit: f64, stretch: bool) -> Sizes {
         let values: FxHashMap<Var, f64> =
             self.guesses.iter().map(|(&param, guess)| (param, guess.min(limit))).collect();
-        let shapes = self.bounds.iter().zip(&self.extents).map(|(bounds, extents)| {
+        let shapes = self.bounds.iter().map(|bounds| {
             let (mut middles, mut shape) = (
                 Vec::new(),
                 Shape { count: 1.0, extents: Vec::new(), trips: Vec::new(), is_fixed: Vec::new() },
             );
-            for (depth, (bounds, extent)) in bounds.iter().zip(extents).enumerate() {
+            for (depth, (bounds, lengths)) in bounds.iter().enumerate() {
                 let value = |var| {
                     if let Var::Iter(outer) = var {
                         middles[usize::from(outer)]
@@ -98,12 +124,17 @@ impl Domains {
                 let least = if stretch && last > first { 64.0 } else { 1.0 };
                 let trip = (last - first + 1.0).clamp(least, 1e9);
                 shape.count *= if bounds.iter().any(is_ruled_out) { 1e-3 } else { trip };
-                shape.extents.push(extent.as_ref().map_or(trip, |extent| extent.evaluate(value).max(trip)));
-                shape.trips.push(trip);
-                shape.is_fixed.push(
-                    !stretch
-                        && extent.as_ref().is_some_and(|extent| extent.as_constant() == Some(trip as i64)),
+                shape.extents.push(
+                    lengths
+                        .iter()
+                        .map(|length| length.evaluate(value))
+                        .reduce(f64::min)
+                        .map_or(trip, |all| all.max(trip)),
                 );
+                shape.trips.push(trip);
+                shape
+                    .is_fixed
+                    .push(!stretch && lengths.iter().any(|length| length.as_constant() == Some(trip as i64)));
                 middles.push(((first + last) / 2.0).clamp(-1e9, 1e9));
             }
             shape
@@ -118,14 +149,14 @@ impl Sizes {
     }
 }
 
-fn extent(statement: &Statement, depth: usize, solver: &Solver) -> Option<Aff> {
-    let bounds = solver.probe(&statement.domain, &Var::iter(depth).into(), Var::is_param)?;
+fn lengths(domain: &[Aff], depth: usize, solver: &Solver) -> Vec<Aff> {
+    let bounds = solver.probe(domain, &Var::iter(depth).into(), Var::is_param).unwrap_or_default();
     let side = |sign: i64| bounds.iter().filter(move |bound| bound.coefficient(Var::Probe) == sign);
-    let lengths = side(1).cartesian_product(side(-1)).map(|(lower, upper)| lower + upper + 1);
-    lengths.min_by_key(|length| (length.vars().count(), length.constant))
+    side(1).cartesian_product(side(-1)).map(|(lower, upper)| lower + upper + 1).collect()
 }
 
-fn guess(nest: &Nest, statement: &Statement, depth: usize) -> f64 {
+/// `None` if the iterator indexes nothing here.
+fn guess(nest: &Nest, statement: &Statement, depth: usize) -> Option<f64> {
     let in_memory = || statement.accesses.iter().filter(|access| !nest.is_scalar(access.array));
     let rank = |depth| {
         in_memory()
@@ -138,12 +169,15 @@ fn guess(nest: &Nest, statement: &Statement, depth: usize) -> f64 {
             s.uses(Var::iter(depth))
                 && (0..depth).any(|outer| s.uses(Var::iter(outer)) && rank(outer).is_some())
         };
-        in_memory().flat_map(|access| &access.subscripts).any(is_slid)
+        in_memory()
+            .filter(|access| access.subscripts.len() > 1)
+            .flat_map(|access| &access.subscripts)
+            .any(is_slid)
             && !statement.target().subscripts.iter().any(|s| s.uses(Var::iter(depth)))
     };
-    let Some(rank_here) = rank(depth) else { return if depth == 0 { TIME_STEPS } else { CUBIC_SIDE } };
+    let rank_here = rank(depth)?;
     if is_window(depth) {
-        return WINDOWS[usize::from(rank_here > 1)];
+        return Some(WINDOW);
     }
     let spatial = (0..statement.depth()).filter(|&other| rank(other).is_some() && !is_window(other)).count();
     let side = match (rank_here, spatial) {
@@ -156,5 +190,5 @@ fn guess(nest: &Nest, statement: &Statement, depth: usize) -> f64 {
     let lengths = rows
         .filter(|(_, subscript)| subscript.uses(Var::iter(depth)))
         .filter_map(|((outer, inner), _)| Some(outer.as_constant()? / inner.as_constant()?));
-    lengths.fold(side, |side, length| side.min(length as f64))
+    Some(lengths.fold(side, |side, length| side.min(length as f64)))
 }

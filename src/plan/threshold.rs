@@ -30,10 +30,8 @@ pub fn size_conditions(
     let side = SIDES.get(SIDES.partition_point(|side| !wins_at(side))).copied().unwrap_or(f64::INFINITY);
     let sizes = domains.sizes(side, false);
     let (mut work, mut least_work, mut claims) = (Poly::from(1), 1.0, Vec::new());
-    let extents = domains.extents[busiest]
-        .iter()
-        .enumerate()
-        .filter_map(|(depth, extent)| Some((depth, extent.as_ref()?)));
+    let loops = nest.statements[busiest].loops.iter().enumerate();
+    let extents = loops.filter_map(|(depth, &index)| Some((depth, domains.extents[index].as_ref()?)));
     for (depth, extent) in extents.filter(|(_, extent)| extent.as_constant().is_none()) {
         let (there, loops) = (sizes.shapes[busiest].extents[depth], Tree::path(schedule, busiest));
         let lanes = loops

@@ -1,79 +1,93 @@
 //! Tile sizes.
 
-use super::search::{Priced, Search};
+use super::pricing::{Priced, Search};
 use crate::nest::{Loop, LoopKind, Schedule, Tree};
 use crate::transform::Group;
 use itertools::Itertools;
 
 /// The sizes that are tried. Each is rounded to whole groups of the lockstep loops inside.
-const SIZES: [i64; 10] = [2, 8, 16, 32, 64, 128, 192, 256, 512, 1024];
+const SIZES: [i64; 9] = [2, 8, 16, 32, 64, 128, 256, 512, 1024];
+/// A tile this large holds any loop whole.
+const UNTILED: i64 = 1 << 40;
 /// A tile loop's code must earn this share of the time.
-const TILE_TAX: f64 = 1.01;
+const TILE_TAX: f64 = 1.015;
 
 /// Puts each loop inside the one before, and `body` inside the last.
 pub fn nested(loops: impl DoubleEndedIterator<Item = Loop>, body: Schedule) -> Schedule {
     loops.rev().fold(body, |body, outer| vec![Tree::Loop(Loop { body, ..outer })])
 }
 
-/// The least tile that leaves no lockstep loop in `body` over the same iterator a remainder.
-pub fn granule(tile: &Loop, body: &[Tree]) -> i64 {
+/// The least tile that leaves no loop in `body` over the same iterator a remainder.
+fn granule(tile: &Loop, body: &[Tree]) -> i64 {
     let is_same = |inner: &&Loop| {
         !inner.kind.is_tile() && inner.rows.iter().any(|&(id, _)| inner.axis(id) == tile.axis(id))
     };
-    let spans = Tree::all_loops(body)
+    let groups = Tree::all_loops(body)
         .into_iter()
         .filter(is_same)
-        .map(|inner| if let LoopKind::Unroll(count) = inner.kind { count } else { inner.kind.span() });
-    spans.fold(1, num_integer::lcm)
+        .map(|inner| inner.kind.span().max(inner.kind.copies()));
+    groups.fold(1, num_integer::lcm)
+}
+
+/// The loop that is this many loops inside the start of a perfect nest.
+fn loop_at(trees: &mut [Tree], depth: usize) -> &mut Loop {
+    let Tree::Loop(outer) = &mut trees[0] else { unreachable!("a tile loop") };
+    if depth == 0 { outer } else { loop_at(&mut outer.body, depth - 1) }
 }
 
 impl Search<'_> {
     /// Improves the size of one tile loop at a time, dropping those that do not pay.
-    pub fn tune_tiles(&self, group: &Group, tiles: Vec<Loop>, body: Schedule, around: &[&Loop]) -> Priced {
+    pub fn tune_tiles(
+        &self,
+        group: &Group,
+        mut tiles: Vec<Loop>,
+        body: Schedule,
+        around: &[&Loop],
+    ) -> Priced {
+        let rounded = |size: i64, granule: i64| ((size + granule / 2) / granule).max(1) * granule;
         let granules = tiles.iter().map(|tile| granule(tile, &body)).collect_vec();
-        let rounded = |size: i64, at: usize| (size / granules[at]).max(1) * granules[at];
-        let price = |sizes: &[Option<i64>]| {
-            let loops = tiles
+        tiles
+            .iter_mut()
+            .zip(&granules)
+            .for_each(|(tile, &granule)| tile.kind = LoopKind::Tile(rounded(tile.kind.span(), granule)));
+        let mut trees = nested(tiles.iter().cloned(), body.clone());
+        let price =
+            |trees: &[Tree]| self.cycles(group, trees, around, self.model.compute_cycles(trees, around));
+        let mut best = price(&trees);
+        for (at, tile) in tiles.iter_mut().enumerate().rev() {
+            let extent = tile
+                .rows
                 .iter()
-                .zip(sizes)
-                .filter_map(|(tile, size)| Some(Loop { kind: LoopKind::Tile((*size)?), ..tile.clone() }));
-            let plan = self.price(group, nested(loops, body.clone()), around);
-            Priced { cycles: plan.cycles * TILE_TAX.powi(sizes.iter().flatten().count() as i32), ..plan }
-        };
-        let mut sizes =
-            tiles.iter().enumerate().map(|(at, tile)| Some(rounded(tile.kind.span(), at))).collect_vec();
-        let mut best = price(&sizes);
-        for at in (0..tiles.len()).rev() {
-            let axes =
-                tiles[at].rows.iter().filter_map(|&(id, _)| Some(self.model.extent(id, tiles[at].axis(id)?)));
-            let extent = axes.fold(1.0, f64::max);
+                .filter_map(|&(id, _)| Some(self.model.extent(id, tile.axis(id)?)))
+                .fold(1.0, f64::max);
             let options = SIZES
                 .iter()
-                .map(|&size| rounded(size, at))
+                .map(|&size| rounded(size, granules[at]))
                 .filter(|&size| (size as f64) < extent)
-                .dedup()
-                .map(Some)
-                .collect_vec();
-            let mut attempt = |size: Option<i64>, sizes: &mut Vec<Option<i64>>| {
-                let before = std::mem::replace(&mut sizes[at], size);
-                let plan = price(sizes);
-                let is_better = plan.cycles < best.cycles || !best.cycles.is_finite();
+                .dedup();
+            let (smaller, larger): (Vec<_>, Vec<_>) =
+                options.filter(|&size| size != tile.kind.span()).partition(|&size| size < tile.kind.span());
+            let mut attempt = |&size: &i64| {
+                loop_at(&mut trees, at).kind = LoopKind::Tile(size);
+                let cycles = price(&trees);
+                let is_better = cycles < best * if size == UNTILED { TILE_TAX } else { 0.998 }
+                    || (!best.is_finite() && size < tile.kind.span());
                 if is_better {
-                    best = plan
-                } else {
-                    sizes[at] = before
+                    (best, tile.kind) = (cycles, LoopKind::Tile(size));
                 }
+                loop_at(&mut trees, at).kind = tile.kind;
                 is_better
             };
             // Cost is near enough convex in one size, so each direction is followed only while it gains.
-            let (smaller, larger): (Vec<_>, Vec<_>) =
-                options.into_iter().filter(|&size| size != sizes[at]).partition(|&size| size < sizes[at]);
-            if smaller.into_iter().rev().take_while(|&size| attempt(size, &mut sizes)).count() == 0 {
-                larger.into_iter().take_while(|&size| attempt(size, &mut sizes)).count();
+            if smaller.iter().rev().take_while(|size| attempt(size)).count() == 0 && !attempt(&UNTILED) {
+                larger.iter().take_while(|size| attempt(size)).count();
             }
-            attempt(None, &mut sizes);
         }
-        best
+        self.price(
+            group,
+            nested(tiles.into_iter().filter(|tile| tile.kind != LoopKind::Tile(UNTILED)), body),
+            around,
+        )
     }
 }
 

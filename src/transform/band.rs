@@ -20,6 +20,8 @@ use itertools::Itertools;
 /// Larger shifts and skews leave too little of the loops overlapping.
 const MAX_SHIFT: i64 = 64;
 const MAX_SKEW: i64 = 8;
+/// Any order of a loop this short can be had by skewing, and none is worth having.
+const SHORT_LOOP: i64 = 16;
 /// How many choices of iterator the search for one loop may try, for each statement.
 const TRIES: usize = 12;
 
@@ -47,23 +49,35 @@ impl Dimension {
         self.distances.iter().all(|distance| distance.as_constant() == Some(0))
     }
 
-    /// Whether each statement's range is next to the one before, so that a loop over them all does not
-    /// have to cross a gap of unknown length.
-    pub fn is_compact(&self, group: &Group) -> bool {
-        let (solver, placed) =
-            (group.solver, group.statements.iter().map(|&id| &group.nest.statements[id]).zip(&self.axes));
-        placed.tuple_windows().all(|((a, &own), (b, &theirs))| {
-            if own.map(|depth| a.loops[depth]) == theirs.map(|depth| b.loops[depth]) {
-                return true;
-            }
-            let mut pairs: System = a.domain.iter().cloned().chain(b.domain.iter().map(Aff::twin)).collect();
-            let Some(both_run) = solver.project(&pairs, Var::is_param) else { return true };
-            let distance = Dependence::distance(&along(own), &along(theirs));
-            pairs.extend([&distance + MAX_SHIFT, -distance + MAX_SHIFT]);
-            solver
-                .project(&pairs, Var::is_param)
-                .is_some_and(|near| near.iter().all(|c| solver.implies(&both_run, c)))
-        })
+    /// Whether, at any point of the `outer` loops, each statement's range is next to the one before, so
+    /// that a loop over them all does not have to cross a gap of unknown length.
+    pub fn is_compact(&self, group: &Group, outer: &[Dimension]) -> bool {
+        let statement = |position: usize| &group.nest.statements[group.statements[position]];
+        let source_loop = |position: usize| self.axes[position].map(|depth| statement(position).loops[depth]);
+        (0..self.axes.len()).tuple_windows().filter(|&(a, b)| source_loop(a) != source_loop(b)).all(
+            |(a, b)| {
+                let mut pairs: System = statement(a)
+                    .domain
+                    .iter()
+                    .cloned()
+                    .chain(statement(b).domain.iter().map(Aff::twin))
+                    .collect();
+                for (dimension, level) in outer.iter().zip((0..).map(Var::Level)) {
+                    pairs.extend(
+                        [&dimension.rows[a] - level, dimension.rows[b].twin() - level]
+                            .iter()
+                            .flat_map(Aff::is_zero),
+                    );
+                }
+                let points = |pairs: &System| {
+                    group.solver.project(pairs, |var| matches!(var, Var::Param(_) | Var::Level(_)))
+                };
+                let Some(both_run) = points(&pairs) else { return true };
+                let distance = Dependence::distance(&self.rows[a], &self.rows[b]);
+                pairs.extend([&distance + MAX_SHIFT, -distance + MAX_SHIFT]);
+                points(&pairs).is_some_and(|near| near.iter().all(|c| group.solver.implies(&both_run, c)))
+            },
+        )
     }
 
     pub fn skewed(&self, by: &Dimension, factor: i64) -> Dimension {
@@ -111,6 +125,9 @@ impl Dimension {
 struct Finder<'g, 'a> {
     group: &'g Group<'a>,
     band: Band,
+    /// The statements that dependences keep with the leader. Any other is better placed ahead of a loop
+    /// than in one of its iterations.
+    entangled: Vec<usize>,
     may_skew: bool,
     tries_left: usize,
 }
@@ -118,8 +135,12 @@ struct Finder<'g, 'a> {
 impl Group<'_> {
     /// A loop for as many open iterators of the `leader` statement as can have one, in source order.
     pub fn band(&self, leader: usize, may_skew: bool) -> Band {
-        let mut finder = Finder { group: self, band: Band::new(), may_skew, tries_left: 0 };
+        let entangled =
+            self.components(&[]).into_iter().find(|members| members.contains(&leader)).unwrap_or_default();
+        let mut finder = Finder { group: self, band: Band::new(), entangled, may_skew, tries_left: 0 };
         for &depth in &self.open[self.position(leader)] {
+            let range = self.solver.range(&self.nest.statements[leader].domain, &along(Some(depth)));
+            finder.may_skew = may_skew && range.and_then(Range::count).is_none_or(|count| count > SHORT_LOOP);
             finder.tries_left = TRIES * self.statements.len();
             let options = (0..self.statements.len())
                 .map(|own| finder.options(own, (self.position(leader), depth)))
@@ -153,7 +174,8 @@ impl Finder<'_, '_> {
                 subscripts.filter(|(a, b)| a.uses(Var::iter(candidate)) && b.uses(Var::iter(depth))).count();
             std::cmp::Reverse((own.loops[candidate] == lead.loops[depth], unused.contains(&candidate), alike))
         };
-        let may_repeat = unused.len() < self.unused(leader).len();
+        let may_repeat = unused.len() < self.unused(leader).len()
+            && self.entangled.contains(&self.group.statements[position]);
         let iterators = (0..own.depth()).rev().filter(|candidate| may_repeat || unused.contains(candidate));
         iterators.sorted_by_key(likeness).map(Some).chain(may_repeat.then_some(None)).collect()
     }
@@ -179,15 +201,16 @@ impl Finder<'_, '_> {
         })
     }
 
-    /// Shifts alone if they do, else with the least skew by one or two of the loops found so far.
+    /// Shifts alone if they do, else with the least skew by the first loop that carries a dependence, and
+    /// only if that fails by the second too.
     fn make_legal(&self, plain: Dimension) -> Option<Dimension> {
-        if !plain.is_compact(self.group) {
+        if !plain.is_compact(self.group, &self.band) {
             return None;
         }
         let carriers =
             self.band.iter().filter(|earlier| self.may_skew && !earlier.is_parallel()).take(2).collect_vec();
         let factors = carriers.iter().map(|_| 0..=MAX_SKEW).multi_cartesian_product();
-        factors.sorted_by_key(|factors| factors.iter().sum::<i64>()).find_map(|factors| {
+        factors.sorted_by_key(|factors| factors.iter().rev().copied().collect_vec()).find_map(|factors| {
             let skews = carriers.iter().zip(factors).filter(|&(_, factor)| factor > 0);
             skews
                 .fold(plain.clone(), |dimension, (by, factor)| dimension.skewed(by, factor))

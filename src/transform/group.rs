@@ -74,6 +74,12 @@ impl<'a> Group<'a> {
         self.links.iter().map(|link| &link.dependence)
     }
 
+    /// Whether some statement of `later` depends on one of `earlier`.
+    pub fn depends(&self, earlier: &[usize], later: &[usize]) -> bool {
+        self.dependences()
+            .any(|dependence| earlier.contains(&dependence.source) && later.contains(&dependence.target))
+    }
+
     pub fn subgroup(&self, members: &[usize]) -> Group<'a> {
         let statements = members.iter().copied().sorted().collect_vec();
         let is_inside = |link: &&Rc<Link>| {

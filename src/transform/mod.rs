@@ -10,7 +10,7 @@ mod names;
 mod scalars;
 mod split;
 
-pub use band::{Band, Dimension};
+pub use band::Dimension;
 pub use group::Group;
 pub use names::transform_names;
 pub use scalars::simplify_scalars;

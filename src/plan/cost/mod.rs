@@ -1,12 +1,19 @@
 //! Estimates the cycles that a schedule takes. It only has to rank schedules, the source's among them.
+//!
+//! `compute` prices loop bodies with their data at hand, from `ports` (throughput) and `chains`
+//! (latency). `memory` prices the traffic between caches. The figures are typical of recent wide cores.
 
+mod body;
+mod chains;
 mod compute;
 mod memory;
+mod ports;
 
 use super::Machine;
 use super::sizes::{Shape, Sizes};
 use crate::affine::Var;
-use crate::nest::{Loop, Nest, Tree};
+use crate::nest::{Access, Loop, Nest, Statement, Tree};
+use itertools::Itertools;
 use smallvec::SmallVec;
 
 /// The share of the lesser of computing time and memory time that the greater fails to hide.
@@ -21,6 +28,8 @@ pub struct Model<'a> {
     shapes: Vec<Shape>,
     /// By statement and access.
     addresses: Vec<Vec<Address>>,
+    /// By statement.
+    walks: Vec<Vec<memory::Walk>>,
     /// By array: the statements that use it.
     users: Vec<Vec<usize>>,
 }
@@ -32,36 +41,49 @@ struct Address {
     strides: Numbers,
 }
 
+impl Address {
+    fn of(nest: &Nest, statement: &Statement, access: &Access, sizes: &Sizes) -> Address {
+        let at = |moved: Option<usize>| match &access.offset {
+            // A scalar's buffer is laid out to suit, so only which iterators move it matters.
+            _ if nest.is_scalar(access.array) => moved
+                .filter(|&depth| depth < access.subscripts.len())
+                .map_or(0.0, |depth| 1e3f64.powi(depth as i32)),
+            Some(offset) => offset.evaluate(|var| {
+                if var.is_param() { sizes.value(var) } else { f64::from(Some(var) == moved.map(Var::iter)) }
+            }),
+            None => 0.0,
+        };
+        let start = at(None);
+        Address { start, strides: (0..statement.depth()).map(|depth| at(Some(depth)) - start).collect() }
+    }
+}
+
+/// The time of work that takes `compute` cycles with its data at hand, and `memory` cycles to feed.
+pub fn overlapped(compute: f64, memory: f64) -> f64 {
+    compute.max(memory) + EXPOSED * compute.min(memory)
+}
+
 impl<'a> Model<'a> {
     pub fn new(nest: &'a Nest, machine: &'a Machine, sizes: Sizes) -> Model<'a> {
-        let addresses = nest.statements.iter().map(|statement| {
-            let addresses = statement.accesses.iter().map(|access| {
-                let at = |moved: Option<usize>| {
-                    let value = |var| {
-                        if let Var::Iter(depth) = var {
-                            f64::from(Some(usize::from(depth)) == moved)
-                        } else {
-                            sizes.value(var)
-                        }
-                    };
-                    match &access.offset {
-                        // A scalar's buffer is laid out to suit, so only which iterators move it matters.
-                        _ if nest.is_scalar(access.array) => moved
-                            .filter(|&depth| depth < access.subscripts.len())
-                            .map_or(0.0, |depth| 1e3f64.powi(depth as i32)),
-                        Some(offset) => offset.evaluate(value),
-                        None => 0.0,
-                    }
-                };
-                Address {
-                    start: at(None),
-                    strides: (0..statement.depth()).map(|depth| at(Some(depth)) - at(None)).collect(),
-                }
-            });
-            addresses.collect()
-        });
+        let addresses = nest
+            .statements
+            .iter()
+            .map(|s| s.accesses.iter().map(|access| Address::of(nest, s, access, &sizes)).collect_vec());
+        let addresses = addresses.collect_vec();
+        let walks = nest
+            .statements
+            .iter()
+            .zip(&addresses)
+            .map(|(statement, addresses)| memory::Walk::all(nest, statement, addresses));
         let users = (0..nest.arrays.len()).map(|array| nest.accesses_to(array).map(|(id, _)| id).collect());
-        Model { nest, machine, addresses: addresses.collect(), users: users.collect(), shapes: sizes.shapes }
+        Model {
+            nest,
+            machine,
+            walks: walks.collect(),
+            addresses,
+            users: users.collect(),
+            shapes: sizes.shapes,
+        }
     }
 
     /// Roughly the work of a statement, however it is scheduled.
@@ -84,7 +106,6 @@ impl<'a> Model<'a> {
 
     /// The cycles of all executions of `trees`, which stand inside `around`.
     pub fn cycles(&self, trees: &[Tree], around: &[&Loop]) -> f64 {
-        let (compute, memory) = (self.compute_cycles(trees, around), self.memory_cycles(trees, around));
-        compute.max(memory) + EXPOSED * compute.min(memory)
+        overlapped(self.compute_cycles(trees, around), self.memory_cycles(trees, around))
     }
 }
