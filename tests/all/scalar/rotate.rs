@@ -84,6 +84,8 @@ fn an_alias_scope_never_spans_two_iterations() {
     assert_lacks(&after, "!alias.scope");
 }
 
+/// From LLVM 19 debug values are records, which the C API can neither copy nor move.
+#[cfg(not(llvm_19_up))]
 #[test]
 fn debug_values_follow_both_copies_of_the_header() {
     let marker = "call void @llvm.dbg.value(metadata i64 %i, metadata !5, metadata !DIExpression()), !dbg !6";
@@ -100,9 +102,7 @@ fn debug_values_follow_both_copies_of_the_header() {
     let described = |value: &str| {
         after.lines().any(|line| line.contains("dbg") && line.contains(&format!("i64 {value},")))
     };
-    assert!(described("%i"), "{after}");
-    // From LLVM 19 debug values are records, which the C API cannot copy.
-    assert!(cfg!(llvm_19_up) || described("0") && described("%next"), "{after}");
+    assert!(["0", "%i", "%next"].into_iter().all(described), "{after}");
 }
 
 #[test]
