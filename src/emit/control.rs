@@ -211,8 +211,7 @@ impl Emitter<'_> {
             }
             self.held.push(held.cell.clone());
         }
-        let (preheader, name, mut next) =
-            (self.builder.block(), self.name(sources.map(|(first, _)| first.header)), from);
+        let (preheader, name) = (self.builder.block(), self.name(sources.map(|(first, _)| first.header)));
         let latch = self.repeat(name, |this| {
             let (header, counter) = (this.builder.block(), this.builder.phi_of(&[(from, preheader)]));
             this.integers.insert(inner.var, counter);
@@ -224,7 +223,7 @@ impl Emitter<'_> {
                 let name = this.name(sources.map(|(_, last)| last.latch));
                 this.builder.block().set_name(name);
             }
-            next =
+            let next =
                 this.builder.with_flags(this.binary(Op::Add, counter, this.constant(inner.step)), Flags::NSW);
             counter.add_incoming(next, this.builder.block());
             this.builder.icmp(Predicate::Sgt, next, to)
@@ -248,7 +247,12 @@ impl Emitter<'_> {
         );
         let name = self.name(sources.map(|(_, last)| last.exit));
         self.builder.block().set_name(name);
-        self.slots.extend(inner.resumes.map(|cursor| (Slot::Local(cursor), next)));
+        // Were this taken from the counter, LLVM would keep the next loop's addresses up to date in this one.
+        if let Some(cursor) = inner.resumes {
+            let (step, length) = (self.constant(inner.step), self.binary(Op::Sub, to, from));
+            let last = self.binary(Op::Sub, to, self.binary(Op::URem, length, step));
+            self.slots.insert(Slot::Local(cursor), self.binary(Op::Add, last, step));
+        }
         let written = held.iter().zip(outer..).filter(|(held, _)| held.written != Written::Never);
         let stores = written
             .map(|(held, at)| {

@@ -94,10 +94,8 @@ impl Search<'_> {
         for roles in casting.all_roles(Tree::loops(&inner).next().is_some()) {
             let Some(body) = lockstep_body(group, band, roles, &inner) else { continue };
             let typical = |extra| {
-                casting
-                    .shapes(roles)
-                    .into_iter()
-                    .find_map(|shape| casting.kernel(Roles { extra, ..roles }, shape, &body))
+                let roles = Roles { extra, ..roles };
+                casting.shapes(roles).into_iter().find_map(|shape| casting.kernel(roles, shape, &body))
             };
             kernels.extend(
                 casting
@@ -165,6 +163,7 @@ impl Casting<'_> {
             }
             (Some(at), None) if !self.search.is_light(self.group) => match at == roles.innermost {
                 true => vec![(2, 1), (1, 1), (4, 1)],
+                false if roles.extra == Extra::Transposing => vec![(2, 1), (1, 1)],
                 false => vec![(4, 1), (2, 1), (1, 1), (8, 1)],
             },
             _ => vec![(1, 1)],

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 const TIME_STEPS: f64 = 64.0;
 const WINDOW: f64 = 5.0;
 /// By the rank of the array.
-const SIDES: [f64; 4] = [4_000_000.0, 2000.0, 180.0, 60.0];
+const SIDES: [f64; 4] = [4_000_000.0, 2000.0, 200.0, 100.0];
 /// For the side of a matrix under cubic work, and for a stride that bounds no loop.
 const CUBIC_SIDE: f64 = 1000.0;
 const STRIDE: f64 = 2100.0;
@@ -73,9 +73,15 @@ impl Domains {
                 .filter(|c| inside.iter().all(|statement| solver.implies(&statement.domain, c)))
                 .cloned()
                 .collect_vec();
-            let direct = own.iter().filter(|c| c.without(Var::iter(depth)).is_parametric()).cloned().collect_vec();
-            let systems = [&direct, &own].into_iter().chain(inside.iter().rev().map(|statement| &statement.domain));
-            let simplest = |system: &System| lengths(system, depth, solver).into_iter().min_by_key(|length| (length.vars().count(), length.constant));
+            let direct =
+                own.iter().filter(|c| c.without(Var::iter(depth)).is_parametric()).cloned().collect_vec();
+            let systems =
+                [&direct, &own].into_iter().chain(inside.iter().rev().map(|statement| &statement.domain));
+            let simplest = |system: &System| {
+                lengths(system, depth, solver)
+                    .into_iter()
+                    .min_by_key(|length| (length.vars().count(), length.constant))
+            };
             let extent = systems.filter_map(simplest).next();
             let guesses = inside.iter().filter_map(|statement| guess(nest, statement, depth));
             let guess = guesses.reduce(f64::min).unwrap_or(if depth == 0 { TIME_STEPS } else { CUBIC_SIDE });

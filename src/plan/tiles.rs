@@ -6,7 +6,7 @@ use crate::transform::Group;
 use itertools::Itertools;
 
 /// The sizes that are tried. Each is rounded to whole groups of the lockstep loops inside.
-const SIZES: [i64; 9] = [2, 8, 16, 32, 64, 128, 256, 512, 1024];
+const SIZES: [i64; 10] = [2, 8, 16, 32, 64, 128, 256, 512, 1024, 4096];
 /// A tile this large holds any loop whole.
 const UNTILED: i64 = 1 << 40;
 /// A tile loop's code must earn this share of the time.

@@ -92,10 +92,20 @@ impl Dimension {
     }
 
     /// With each statement delayed as little as makes every distance non-negative.
-    pub fn shifted(mut self, group: &Group) -> Option<Dimension> {
+    /// Statements of one source loop stay in step if they can, so that their ranges still agree.
+    pub fn shifted(self, group: &Group) -> Option<Dimension> {
+        let source_loop = |position: usize| {
+            self.axes[position].map(|depth| group.nest.statements[group.statements[position]].loops[depth])
+        };
+        let in_step = (0..self.axes.len()).tuple_windows().filter(|&(a, b)| source_loop(a) == source_loop(b));
+        let demands = in_step.flat_map(|(a, b)| [(a, b, 0), (b, a, 0)]).collect();
+        self.clone().shifted_for(group, demands).or_else(|| self.shifted_for(group, Vec::new()))
+    }
+
+    /// Each demand asks that its second statement be shifted at least so much further than its first.
+    fn shifted_for(mut self, group: &Group, mut demands: Vec<(usize, usize, i64)>) -> Option<Dimension> {
         let ends =
             group.dependences().map(|d| (group.position(d.source), group.position(d.target))).collect_vec();
-        let mut demands = Vec::new();
         for ((dependence, &(source, target)), distance) in group.dependences().zip(&ends).zip(&self.distances)
         {
             if !dependence.is_relaxed {

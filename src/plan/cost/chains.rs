@@ -30,24 +30,54 @@ pub fn total_latency(statement: &Statement) -> f64 {
 }
 
 impl Body<'_, '_> {
+    /// The members that write where an access walks, each with the bytes by which its write is ahead.
+    fn writers(&self, member: &Member, access: usize) -> impl Iterator<Item = (&Member<'_>, f64)> {
+        let read = &member.statement.accesses[access];
+        self.members.iter().filter_map(move |writer| {
+            let Node::Store(own) = writer.statement.store().node else { return None };
+            let is_same_walk = read.array == writer.statement.accesses[own].array
+                && read.offset.is_some()
+                && writer.strides[own] == member.strides[access];
+            is_same_walk.then(|| {
+                (
+                    writer,
+                    self.model.addresses[writer.id][own].start
+                        - self.model.addresses[member.id][access].start,
+                )
+            })
+        })
+    }
+
     /// The wait for an access to read what the body wrote at most `reach` steps of a level earlier.
     fn wait(&self, member: &Member, access: usize, level: usize, reach: f64) -> Option<f64> {
-        let (read, strides) = (&member.statement.accesses[access], &member.strides[access]);
-        self.members.iter().find_map(|writer| {
-            let Node::Store(own) = writer.statement.store().node else { return None };
-            if read.array != writer.statement.accesses[own].array
-                || read.offset.is_none()
-                || writer.strides[own] != *strides
-            {
-                return None;
-            }
-            let gap =
-                self.model.addresses[writer.id][own].start - self.model.addresses[member.id][access].start;
-            let steps = if strides[level] == 0.0 { f64::from(gap == 0.0) } else { gap / strides[level] };
+        let stride = member.strides[access][level];
+        self.writers(member, access).find_map(|(writer, gap)| {
+            let steps = if stride == 0.0 { f64::from(gap == 0.0) } else { gap / stride };
             // Through another statement, the way there counts too.
             let detour = if writer.id == member.id { 0.0 } else { total_latency(writer.statement) / 2.0 };
             (steps.fract() == 0.0 && (1.0..=reach).contains(&steps))
-                .then(|| detour + if strides[level] == 0.0 { 0.0 } else { STORE_TO_LOAD })
+                .then(|| detour + if stride == 0.0 { 0.0 } else { STORE_TO_LOAD })
+        })
+    }
+
+    /// Whether a vector load overlaps, but does not match, a store of the pass before.
+    fn straddles_a_store(&self, levels: &[Level], inner: usize) -> bool {
+        let Some(vector) = levels.iter().position(|level| level.lanes > 1.0) else { return false };
+        self.members.iter().any(|member| {
+            (0..member.strides.len()).filter(|&access| !member.statement.accesses[access].is_write).any(
+                |access| {
+                    let (lane, pass) = (
+                        member.strides[access][vector],
+                        member.strides[access][inner] * levels[inner].span(),
+                    );
+                    let is_askew = |lanes: f64| {
+                        lanes.fract() == 0.0
+                            && lanes.abs() < levels[vector].span()
+                            && lanes % levels[vector].lanes != 0.0
+                    };
+                    self.writers(member, access).any(|(_, gap)| is_askew((gap - pass) / lane))
+                },
+            )
         })
     }
 
@@ -82,8 +112,13 @@ impl Body<'_, '_> {
             repeats *= if level.vanishes { level.copies } else { (level.copies / 2.5).max(1.0) };
         }
         let (level, carried) = (&levels[inner], longest(inner));
-        if level.lanes > 1.0 && carried > 0.0 && !self.members[0].statement.is_reduction() {
-            return FAILED_FORWARDING * repeats + operations / 4.0;
+        if self.straddles_a_store(levels, inner) {
+            let through = if level.lanes > 1.0 {
+                0.0
+            } else {
+                self.members.iter().map(|member| total_latency(member.statement)).sum()
+            };
+            return FAILED_FORWARDING * repeats + through + operations / 4.0;
         }
         let overlap = (level.trip / level.span() * operations / WINDOW).min(1.0);
         f64::max(serial, carried * repeats * overlap * if level.lanes > 1.0 { 1.0 } else { level.copies })

@@ -11,6 +11,8 @@ use smallvec::SmallVec;
 const LOOP_START: f64 = 10.0;
 /// A statement that runs less than this share of its body's busiest is left to the slow loop.
 const RARE: f64 = 0.2;
+/// The chance that a length is not a whole number of vectors.
+const RAGGED: f64 = 0.6;
 /// How many vectors LLVM's vectoriser puts in one iteration.
 const INTERLEAVING: f64 = 4.0;
 
@@ -109,7 +111,7 @@ impl Body<'_, '_> {
         let whole = if share < 1.0 { self.with_remainders(levels, at + 1) } else { 0.0 };
         let rest = if share < 0.1 {
             let scalar_share = (level.lanes - 1.0) / (level.span() - 1.0);
-            whole * (level.copies.sqrt() + scalar_share * level.lanes)
+            whole * (level.copies.sqrt() + scalar_share * level.lanes * RAGGED)
         } else {
             let mut narrower = Levels::from_slice(levels);
             narrower[at] = Level {
