@@ -137,7 +137,9 @@ impl Engine<'_> {
     fn try_together(&mut self, run: &[LoopId]) -> bool {
         let solver = Solver::new(self.settings.budget);
         let Ok(lifted) = self.lift(run, &solver) else { return false };
-        match guarded(|| Rebuilt::of(lifted, self.settings, &solver).map_err(|(_, refusal)| refusal)) {
+        match guarded(|| {
+            Rebuilt::of(lifted, &self.flow, self.settings, &solver).map_err(|(_, refusal)| refusal)
+        }) {
             Ok(rebuilt) if rebuilt.fuses_outermost_loops() => self.conclude(run[0], Ok(rebuilt)),
             _ => return false,
         }
@@ -148,7 +150,7 @@ impl Engine<'_> {
     fn try_alone(&mut self, id: LoopId) -> bool {
         let solver = Solver::new(self.settings.budget);
         let outcome = guarded(|| {
-            Ok(Rebuilt::of(self.lift(&[id], &solver)?, self.settings, &solver)
+            Ok(Rebuilt::of(self.lift(&[id], &solver)?, &self.flow, self.settings, &solver)
                 .map_err(|(l, why)| (Some(l), why)))
         });
         let mut outcome = outcome.unwrap_or_else(|refusal| Err((None, refusal)));

@@ -2,11 +2,12 @@
 
 use super::{Refusal, Transformed};
 use crate::affine::Solver;
+use crate::analysis::Flow;
 use crate::lift::Lifted;
 use crate::lower::{Program, lower};
 use crate::nest::{Cause, Checks, Dependence, Legal, Nest, Reason, Schedule, Tree};
 use crate::plan::{Goal, Plan, Settings, plan};
-use crate::transform::{simplify_scalars, split_index_sets, transform_names};
+use crate::transform::{contract, simplify_scalars, split_index_sets, transform_names};
 use itertools::Itertools;
 
 pub struct Rebuilt {
@@ -14,7 +15,8 @@ pub struct Rebuilt {
     pub checks: Checks,
     pub program: Program,
     legal: Legal,
-    is_split: bool,
+    /// The changes to the statements, which the schedule does not show.
+    rewrites: Vec<&'static str>,
 }
 
 /// A failure hands the nest back, to be shown or tried again.
@@ -35,7 +37,7 @@ fn planned(
 }
 
 impl Rebuilt {
-    pub fn of(mut lifted: Lifted, settings: &Settings, solver: &Solver) -> Attempt {
+    pub fn of(mut lifted: Lifted, flow: &Flow, settings: &Settings, solver: &Solver) -> Attempt {
         let relies_on_rows = simplify_scalars(&mut lifted.nest, solver);
         let may_split = matches!(settings.goal, Goal::Fastest | Goal::Random(_));
         let split = may_split.then(|| split_index_sets(&lifted.nest, solver)).flatten();
@@ -44,6 +46,12 @@ impl Rebuilt {
             (Ok(whole), Some(split)) if whole.2.cycles.0 <= split.2.cycles.0 * 1.1 => Ok(whole),
             (whole, split) => split.map_or(whole, Ok),
         };
+        let best = best.map(|(mut nest, dependences, plan)| {
+            for array in lifted.temporaries(flow) {
+                nest = contract(&nest, array, &plan.schedule, solver).unwrap_or(nest);
+            }
+            (nest, dependences, plan)
+        });
         Rebuilt::finish(lifted.into(), best, relies_on_rows, settings, solver)
     }
 
@@ -91,9 +99,14 @@ impl Rebuilt {
         });
         match lowered {
             Ok((nest, legal, checks, program)) => {
-                let is_split = nest.statements.len()
-                    > std::mem::replace(&mut lifted.nest, nest.clone()).statements.len();
-                Ok(Rebuilt { lifted, checks, program, legal, is_split })
+                let before = std::mem::replace(&mut lifted.nest, nest);
+                let is_split = lifted.nest.statements.len() > before.statements.len();
+                let is_contracted = lifted.nest.scalars().count() > before.scalars().count();
+                let rewrites = [is_split.then_some("split"), is_contracted.then_some("contract")]
+                    .into_iter()
+                    .flatten()
+                    .collect();
+                Ok(Rebuilt { lifted, checks, program, legal, rewrites })
             }
             Err(refusal) => Err((lifted, refusal)),
         }
@@ -107,7 +120,7 @@ impl Rebuilt {
     pub fn describe(&self, solver: &Solver) -> Transformed {
         let (nest, schedule) = (&self.lifted.nest, self.legal.schedule());
         let mut transforms = transform_names(nest, schedule);
-        transforms.extend(self.is_split.then_some("split"));
+        transforms.extend(&self.rewrites);
         let checks = self.checks.tests().map(|(reason, test)| {
             let (kind, purpose) = reason.describe();
             (kind, format!("{purpose}: {}", nest.describe_test(test)))

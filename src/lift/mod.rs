@@ -12,6 +12,7 @@ mod params;
 mod region;
 mod statements;
 mod symbolic;
+mod temporaries;
 mod walk;
 
 pub use operations::function_name;

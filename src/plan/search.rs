@@ -29,7 +29,7 @@ impl Search<'_> {
         let mut best = self.price(group, group.source_order(), around);
         let Some(&depth) = group.open.iter().flatten().min() else { return best };
         best.cycles *= self.plain_loop_tax();
-        let (components, runs) = (group.components(&self.ties(group, around)), group.source_runs(depth));
+        let (components, runs) = (group.components(&ties(group, around, 0)), group.source_runs(depth));
         let may_fuse = self.menu.fuses && components.len() <= MAX_COMPONENTS;
         let is_within_a_run =
             |component: &Vec<usize>| runs.iter().any(|run| component.iter().all(|id| run.contains(id)));
@@ -47,27 +47,6 @@ impl Search<'_> {
             best.improve(self.price(group, self.fuse_greedily(group, components, may_fuse, around), around));
         }
         best
-    }
-
-    /// The users of each scalar that would need too large a buffer if they were parted here.
-    fn ties(&self, group: &Group, around: &[&Loop]) -> Vec<Vec<usize>> {
-        let nest = group.nest;
-        let users = |scalar| {
-            nest.accesses_to(scalar)
-                .map(|(id, _)| id)
-                .filter(|id| group.statements.contains(id))
-                .collect_vec()
-        };
-        let is_bounded = |&scalar: &usize| {
-            let buffer = nest.buffer(scalar, around, &[], group.solver);
-            buffer.is_some_and(|buffer| {
-                buffer.dimensions.is_empty() || buffer.bytes <= self.settings.scratch_bytes
-            })
-        };
-        nest.scalars()
-            .filter(|&scalar| !users(scalar).is_empty() && !is_bounded(&scalar))
-            .map(users)
-            .collect()
     }
 
     fn fuse_greedily(
@@ -197,14 +176,15 @@ impl Search<'_> {
         let dimensions =
             band.iter().filter(is_new).filter(is_shared).filter(keeps_scalars_private).collect_vec();
         let (components, tiles) =
-            STRIP_SIZES.get(dimensions.len().checked_sub(1)?..)?.iter().find_map(|&size| {
+            STRIP_SIZES.get(dimensions.len().saturating_sub(1)..)?.iter().find_map(|&size| {
                 let tiles = dimensions
                     .iter()
                     .map(|dimension| group.new_loop(dimension, LoopKind::Tile(size), Vec::new()))
                     .collect_vec();
-                let components =
-                    group.components(&self.ties(group, &around.iter().copied().chain(&tiles).collect_vec()));
-                (components.len() > 1).then_some((components, tiles))
+                let inside = around.iter().copied().chain(&tiles).collect_vec();
+                let components = group.components(&ties(group, &inside, self.settings.scratch_bytes));
+                (components.len() > 1 && inside.iter().any(|outer| outer.kind.is_tile()))
+                    .then_some((components, tiles))
             })?;
         let inside = around.iter().copied().chain(&tiles).collect_vec();
         let body = components
@@ -223,4 +203,17 @@ fn share_data(group: &Group, a: &[usize], b: &[usize]) -> bool {
     };
     let theirs = arrays(b);
     arrays(a).iter().any(|array| theirs.contains(array))
+}
+
+/// The users of each scalar that would need a buffer of more than `room` bytes if they were parted here.
+fn ties(group: &Group, around: &[&Loop], room: u64) -> Vec<Vec<usize>> {
+    let nest = group.nest;
+    let users = |scalar| {
+        nest.accesses_to(scalar).map(|(id, _)| id).filter(|id| group.statements.contains(id)).collect_vec()
+    };
+    let fits = |scalar| {
+        nest.buffer(scalar, around, &[], group.solver)
+            .is_some_and(|buffer| buffer.dimensions.is_empty() || buffer.bytes <= room)
+    };
+    nest.scalars().filter(|&scalar| !users(scalar).is_empty() && !fits(scalar)).map(users).collect()
 }

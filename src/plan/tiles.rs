@@ -9,6 +9,8 @@ use itertools::Itertools;
 const SIZES: [i64; 10] = [2, 8, 16, 32, 64, 128, 256, 512, 1024, 4096];
 /// A tile this large holds any loop whole.
 const UNTILED: i64 = 1 << 40;
+/// A loop of at most this length is not cut.
+const SHORT_LOOP: f64 = 16.0;
 /// A tile loop's code must earn this share of the time.
 const TILE_TAX: f64 = 1.015;
 
@@ -63,7 +65,7 @@ impl Search<'_> {
             let options = SIZES
                 .iter()
                 .map(|&size| rounded(size, granules[at]))
-                .filter(|&size| (size as f64) < extent)
+                .filter(|&size| (size as f64) * 2.0 < extent && extent > SHORT_LOOP)
                 .dedup();
             let (smaller, larger): (Vec<_>, Vec<_>) =
                 options.filter(|&size| size != tile.kind.span()).partition(|&size| size < tile.kind.span());
@@ -83,11 +85,10 @@ impl Search<'_> {
                 larger.iter().take_while(|size| attempt(size)).count();
             }
         }
-        self.price(
-            group,
-            nested(tiles.into_iter().filter(|tile| tile.kind != LoopKind::Tile(UNTILED)), body),
-            around,
-        )
+        tiles.retain(|tile| tile.kind != LoopKind::Tile(UNTILED));
+        let (tax, plan) =
+            (TILE_TAX.powi(tiles.len() as i32), self.price(group, nested(tiles.into_iter(), body), around));
+        Priced { cycles: plan.cycles * tax, ..plan }
     }
 }
 

@@ -1,16 +1,18 @@
 //! What may be done to a nest, without regard to profit. Knows nothing of LLVM or of the machine.
 //!
-//! `scalars` and `split` rewrite the statements. The rest offers the parts that schedules are made of:
+//! `scalars`, `split` and `contract` rewrite the statements. The rest offers the parts that schedules are made of:
 //! a `Group` falls into components (distribution), or shares a `Band` of loops (fusion, shifting and
 //! skewing) that may then be permuted, tiled and run in lockstep.
 
 mod band;
+mod contract;
 mod group;
 mod names;
 mod scalars;
 mod split;
 
 pub use band::Dimension;
+pub use contract::contract;
 pub use group::Group;
 pub use names::transform_names;
 pub use scalars::simplify_scalars;

@@ -12,8 +12,10 @@ use smallvec::{SmallVec, smallvec};
 const LINE: f64 = 64.0;
 /// The share of a cache that can be counted on, given conflicts and other data.
 const USABLE: f64 = 0.75;
-/// For filling the first, second and third level: cycles for each line, and for each jump to a new run of them.
-const FILL_CYCLES: [(f64, f64); 3] = [(1.4, 1.0), (2.2, 8.0), (6.0, 20.0)];
+/// For filling the first, second and third level: cycles for each line, further cycles for each of the
+/// first lines of a run, and how many lines it takes the prefetchers to catch up.
+const FILL_CYCLES: [Fill; 3] = [(1.4, 1.0, 1.0), (2.2, 6.0, 3.0), (6.0, 16.0, 8.0)];
+type Fill = (f64, f64, f64);
 /// A line that is written also has to go back.
 const WRITE_BACK: f64 = 1.6;
 /// How many runs the prefetchers can follow at once.
@@ -167,7 +169,7 @@ impl Model<'_> {
     }
 
     /// `placed` are the statements of `trees`, whose own data does not fit.
-    fn traffic(&self, trees: &[Tree], mut placed: &[Placed], cut: usize, size: f64, fill: (f64, f64)) -> f64 {
+    fn traffic(&self, trees: &[Tree], mut placed: &[Placed], cut: usize, size: f64, fill: Fill) -> f64 {
         let mut total = 0.0;
         for tree in trees {
             let own;
@@ -220,7 +222,7 @@ impl Model<'_> {
     }
 
     /// The cost of bringing in what the statements touch inside a cut, each time that it is reached.
-    fn fill_cycles(&self, placed: &[Placed], cut: usize, (line, jump): (f64, f64)) -> f64 {
+    fn fill_cycles(&self, placed: &[Placed], cut: usize, (line, late, ramp): Fill) -> f64 {
         let cycles = self.streams(placed, cut).into_iter().map(|(own, walk, is_write)| {
             // The order of the inner loops decides how far the processor sees a run go on.
             let inner = (cut..own.visits.len()).rev().map(|inner| self.footprint(own, walk, inner));
@@ -230,7 +232,7 @@ impl Model<'_> {
                 .map_or(1.0, |seen| (seen.run_bytes / LINE).max(1.0));
             own.visits[cut]
                 * self.footprint(own, walk, cut).lines()
-                * (line * if is_write { WRITE_BACK } else { 1.0 } + jump / run_lines)
+                * (line * if is_write { WRITE_BACK } else { 1.0 } + late * (ramp / run_lines).min(1.0))
         });
         cycles.sum()
     }

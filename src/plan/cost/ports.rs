@@ -8,7 +8,7 @@ use itertools::Itertools;
 use smallvec::{SmallVec, smallvec};
 
 /// Vectors in arrays are seldom aligned, so some of them straddle cache lines.
-const STRADDLING: f64 = 1.25;
+const STRADDLING: f64 = 1.35;
 /// A loop that steps this many bytes at a time defeats the prefetchers, and crowds few cache sets.
 const FAR_STEP: f64 = 512.0;
 const FAR_STEP_CYCLES: f64 = 1.2;
@@ -123,8 +123,11 @@ impl Body<'_, '_> {
             self.members.iter().map(|member| self.add_statement(member, levels, &mut ports, &mut seen));
         let passing = passing.fold(0.0, f64::max);
         let spare = f64::from(self.model.machine.vector_registers) - ports.live - passing;
-        let spilled = (-spare).max(0.0) * 2.0;
-        ports.loads += (ports.invariants - spare).clamp(0.0, ports.invariants) + spilled;
+        let (spilled, reloaded) =
+            ((-spare).max(0.0) * 2.0, (ports.invariants - spare).clamp(0.0, ports.invariants));
+        // Short of registers, LLVM is as likely to spill a sum as to reload an invariant.
+        let spilled = spilled + reloaded.min(ports.live / 6.0);
+        ports.loads += reloaded * 1.5 + spilled;
         ports.stores += spilled;
         ports.stalls += spilled;
         let rows = seen
