@@ -69,6 +69,18 @@ fn the_readme_builds_a_c_file() {
 }
 
 #[test]
+fn the_readmes_schedule_is_legal_and_prints_as_shown() {
+    let shown = block("README.md", "text", "schedule:");
+    let compile = block("docs/command-line.md", "sh", "-emit-llvm");
+    let schedule = shown.lines().last().unwrap();
+    let printed = shell(&format!(
+        "{compile}loopwright matmul.bc -o fast.bc --explain --nest matmul:1 --schedule '{schedule}'"
+    ));
+    let indented: String = shown.lines().map(|line| format!("  {line}\n")).collect();
+    assert!(printed.contains(&indented), "{printed}");
+}
+
+#[test]
 fn the_clang_route_and_the_make_rule_keep_the_bits() {
     shell(&(block("docs/front-ends.md", "sh", "matmul.c") + &same_product_as_clang()));
     let makefile = block("docs/front-ends.md", "make", "%.o");

@@ -109,6 +109,21 @@ fn threads_share_an_optimizer_and_get_the_same_bytes() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+#[ignore = "slow, and measures the whole process: run it alone with --ignored"]
+fn ten_thousand_modules_leak_nothing() {
+    let optimizer = Optimizer::default();
+    let resident_pages_after = |modules| -> i64 {
+        (0..modules).for_each(|_| drop(optimised_text(&optimizer)));
+        std::fs::read_to_string("/proc/self/statm").unwrap().split(' ').nth(1).unwrap().parse().unwrap()
+    };
+    let (warm, last) = (resident_pages_after(200), resident_pages_after(10_000));
+    println!("resident pages: {warm}, then {last}");
+    // The allocator's smallest block, lost once for each module, would come to 78 pages.
+    assert!(last - warm < 64);
+}
+
+#[test]
 fn optnone_functions_are_left_alone_with_one_notice() {
     let context = Context::create();
     let module = parse(&context, &COLUMNS.replace(") {", ") noinline optnone {"));
