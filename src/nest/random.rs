@@ -54,6 +54,15 @@ impl Nest {
     }
 }
 
+fn any_vector(rng: &mut Rng) -> LoopKind {
+    LoopKind::Vector { lanes: [2, 3, 4, 4, 8][rng.usize(..5)], count: rng.i64(1..=2) }
+}
+
+/// Puts the tiles of `tiled` around `outer`.
+fn tile(outer: &mut Loop, tiled: &Loop, rng: &mut Rng) {
+    *outer = Loop::new(LoopKind::Tile(rng.i64(1..10)), tiled.rows.clone(), vec![Tree::Loop(outer.clone())]);
+}
+
 impl Editor<'_> {
     fn edit_somewhere(&mut self, trees: &mut Schedule) {
         let at = self.rng.usize(..trees.len().max(1));
@@ -100,9 +109,9 @@ impl Editor<'_> {
                 }
             }
             5..7 => {
-                let body = vec![Tree::Loop(outer.clone())];
-                let rows = rng.choice(Tree::all_loops(&body)).map_or(Vec::new(), |tiled| tiled.rows.clone());
-                *outer = Loop::new(LoopKind::Tile(rng.i64(1..10)), rows, body);
+                let body = [Tree::Loop(outer.clone())];
+                let loops = Tree::all_loops(&body);
+                tile(outer, loops[rng.usize(..loops.len())], rng);
             }
             7..9 => {
                 let (depth, factor) = (rng.usize(..3), [-1, 1, 1, 2][rng.usize(..4)]);
@@ -114,13 +123,16 @@ impl Editor<'_> {
             }
             9 => rng.choice(&mut outer.rows).into_iter().for_each(|(_, row)| row.constant += rng.i64(-2..=2)),
             10 => outer.rows.iter_mut().for_each(|(_, row)| *row = -&*row),
-            11..13 => outer.packs = true,
             _ if outer.kind.is_tile() => {}
-            13..15 => outer.kind = LoopKind::Jam(rng.i64(2..=4)),
-            15..18 => {
-                outer.kind =
-                    LoopKind::Vector { lanes: [2, 3, 4, 4, 8][rng.usize(..5)], count: rng.i64(1..=2) }
+            11..13 => {
+                // Packing needs a vector loop outside, and a tile to bound the innermost loop.
+                let Some(Tree::Loop(inner)) = outer.body.last_mut() else { return };
+                let Some(innermost) = Tree::loops(&inner.body).last().cloned() else { return };
+                (inner.packs, outer.kind) = (true, any_vector(rng));
+                tile(outer, &innermost, rng);
             }
+            13..15 => outer.kind = LoopKind::Jam(rng.i64(2..=4)),
+            15..18 => outer.kind = any_vector(rng),
             18 => outer.kind = LoopKind::Unroll(rng.i64(2..=4)),
             _ => outer.kind = LoopKind::Plain,
         }

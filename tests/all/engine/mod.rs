@@ -134,7 +134,7 @@ impl Kernel {
 
     /// Asserts that the first nest is left alone, for a cause of this kind that says these words.
     #[track_caller]
-    fn is_refused(self, kind: &str, words: &str) {
+    fn left_for(self, kind: &str, words: &str) {
         let built = self.build();
         let refusal = built.refusal();
         assert!(refusal.kind == kind && refusal.cause.contains(words), "{:#?}", built.nests[0]);

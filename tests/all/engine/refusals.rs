@@ -8,54 +8,54 @@ fn in_columns(statement: &str) -> Kernel {
 
 #[test]
 fn effects_that_have_an_order() {
-    in_columns("A(j, i) = 1; __asm__ volatile(\"\" ::: \"memory\");").is_refused("call", "call");
-    in_columns("((volatile T *)a)[j * w + i] = 1;").is_refused("ordered-effect", "volatile");
-    in_columns("__atomic_fetch_add(&A(j, i), 1, 0);").of(Type::I32).is_refused("ordered-effect", "atomic");
+    in_columns("A(j, i) = 1; __asm__ volatile(\"\" ::: \"memory\");").left_for("call", "call");
+    in_columns("((volatile T *)a)[j * w + i] = 1;").left_for("ordered-effect", "volatile");
+    in_columns("__atomic_fetch_add(&A(j, i), 1, 0);").of(Type::I32).left_for("ordered-effect", "atomic");
 }
 
 #[test]
 fn control_that_follows_the_data() {
-    in_columns("if (A(j, i) > 0.99) return 1; A(j, i) = 0;").is_refused("early-exit", "data");
+    in_columns("if (A(j, i) > 0.99) return 1; A(j, i) = 0;").left_for("early-exit", "data");
     kernel("FOR(i, 0, n) if (b[i] > 0) FOR(j, 0, m) A(j, i) = 0;")
-        .is_refused("control-flow", "depends on data");
-    kernel("FOR(i, 0, n) for (long j = 1; j < m; j *= 2) A(j, i) = 0;").is_refused("loop-bound", "");
+        .left_for("control-flow", "depends on data");
+    kernel("FOR(i, 0, n) for (long j = 1; j < m; j *= 2) A(j, i) = 0;").left_for("loop-bound", "");
 }
 
 #[test]
 fn subscripts_that_no_test_can_bound() {
-    in_columns("a[B(j, i) % 64] += 1;").of(Type::I32).is_refused("subscript", "`a`");
+    in_columns("a[B(j, i) % 64] += 1;").of(Type::I32).left_for("subscript", "`a`");
 }
 
 #[test]
 fn loops_that_already_use_vectors() {
     let pairs = "typedef T Pair __attribute__((vector_size(16), aligned(8))); *(Pair *)&A(j, 2 * i) *= 2;";
-    in_columns(pairs).is_refused("vectorised", "vectors");
+    in_columns(pairs).left_for("vectorised", "vectors");
 }
 
 #[test]
 fn a_dependence_is_shown_with_its_distance() {
     let diagonal = in_columns("A(j + 1, i + 1) = A(j + 2, i);");
-    diagonal.pass("loop-interchange").is_refused("dependence", "distance (1, -1)");
+    diagonal.pass("loop-interchange").left_for("dependence", "distance (1, -1)");
 }
 
 #[test]
 fn a_loop_that_llvm_serves_as_well() {
     kernel("FOR(i, 0, n) a[i] += b[i];")
         .with(|options| options.ignore_cost = false)
-        .is_refused("no-profit", "");
+        .left_for("no-profit", "");
 }
 
 #[test]
 fn a_function_that_is_optimised_for_size() {
-    kernel(MATMUL).flags("-Os").is_refused("hint", "size");
+    kernel(MATMUL).flags("-Os").left_for("hint", "size");
 }
 
 #[test]
 fn each_limit_is_named() {
     let deep: String = (0..12).map(|depth| format!("FOR(i{depth}, 0, 2) ")).collect();
-    kernel(&(deep + "a[i0 + i11] += 1;")).is_refused("limit", "deep");
+    kernel(&(deep + "a[i0 + i11] += 1;")).left_for("limit", "deep");
     let repeated = |count, part: fn(usize) -> String| (0..count).map(part).collect::<String>();
-    in_columns(&repeated(200, |k| format!("a[i + j + {k}] = {k};"))).is_refused("limit", "statements");
-    in_columns(&repeated(900, |k| format!("a[i + j + {k}] += {k};"))).is_refused("limit", "instructions");
-    kernel(MATMUL).with(|options| options.budget = 300).is_refused("limit", "budget");
+    in_columns(&repeated(200, |k| format!("a[i + j + {k}] = {k};"))).left_for("limit", "statements");
+    in_columns(&repeated(900, |k| format!("a[i + j + {k}] += {k};"))).left_for("limit", "instructions");
+    kernel(MATMUL).with(|options| options.budget = 300).left_for("limit", "budget");
 }

@@ -16,7 +16,7 @@ fn no_dependence_may_run_backwards() {
         "tile 2 (i) { tile 4 (j) { for (i) { for (j) { S0 } } } }",
     ] {
         at_distance(1, 1).schedule(schedule).gets("");
-        at_distance(1, -1).schedule(schedule).is_refused("dependence", "distance (1, -1): S0(i=");
+        at_distance(1, -1).schedule(schedule).left_for("dependence", "distance (1, -1): S0(i=");
     }
     at_distance(1, -1).schedule("for (i + j) { for (i) { S0 } }").gets("skew");
     at_distance(2, -1).schedule("jam 2 (i) { for (j) { S0 } }").gets("unroll-and-jam");
@@ -25,18 +25,18 @@ fn no_dependence_may_run_backwards() {
 #[test]
 fn every_kind_of_dependence_counts() {
     let reversed = |body: &str| kernel(body).schedule("for (-i) { S0 }");
-    reversed("FOR(i, 0, n) a[i] = a[i + 1] + 1;").is_refused("dependence", "anti dependence");
-    reversed("FOR(i, 0, n) a[i + 1] = a[i] + 1;").is_refused("dependence", "flow dependence");
-    reversed("FOR(i, 0, n) a[m] = b[i];").is_refused("dependence", "output dependence");
-    reversed("FOR(i, 0, n) *(Wide *)&a[i] = i;").of(Type::I32).is_refused("dependence", "output dependence");
+    reversed("FOR(i, 0, n) a[i] = a[i + 1] + 1;").left_for("dependence", "anti dependence");
+    reversed("FOR(i, 0, n) a[i + 1] = a[i] + 1;").left_for("dependence", "flow dependence");
+    reversed("FOR(i, 0, n) a[m] = b[i];").left_for("dependence", "output dependence");
+    reversed("FOR(i, 0, n) *(Wide *)&a[i] = i;").of(Type::I32).left_for("dependence", "output dependence");
 }
 
 #[test]
 fn statements_keep_their_order_where_they_meet() {
     let pair = || kernel("FOR(i, 0, n) { a[i] = b[i] + 1; c[i] = a[i - 1] * 2; b[i] = 0; }");
     pair().schedule("for (i) { S0 } for (i) { S2 S1 }").gets("distribute");
-    pair().schedule("for (i) { S2 S0 S1 }").is_refused("dependence", "b[i] in S0 to b[i] in S2");
-    pair().schedule("for (i) { S2 } for (i) { S0 S1 }").is_refused("dependence", "anti");
+    pair().schedule("for (i) { S2 S0 S1 }").left_for("dependence", "b[i] in S0 to b[i] in S2");
+    pair().schedule("for (i) { S2 } for (i) { S0 S1 }").left_for("dependence", "anti");
     pair().schedule("for (i, S2: i + 1) { S2 S0 S1 }").gets("shift");
 }
 
@@ -45,35 +45,36 @@ fn lanes_may_read_ahead_but_not_behind() {
     let vectors = "for (i) { vector 2 x 2 (j) { S0 } }";
     at_distance(0, -1).schedule(vectors).gets("vectorise");
     at_distance(0, 4).schedule(vectors).gets("vectorise");
-    at_distance(0, 1).schedule(vectors).is_refused("dependence", "distance (0, 1)");
+    at_distance(0, 1).schedule(vectors).left_for("dependence", "distance (0, 1)");
     at_distance(1, 1).schedule("jam 2 (i) { vector 1 x 4 (j) { S0 } }").gets("vectorise");
+    kernel("FOR(j, 0, m) a[n] = b[j];").schedule("vector 1 x 4 (j) { S0 }").left_for("dependence", "output");
     // The same distance as the anti dependence must not hide the flow.
     let both = kernel("FOR(j, 0, m) a[j + 1] = a[j] + a[j + 2];");
-    both.schedule("vector 1 x 4 (j) { S0 }").is_refused("dependence", "flow");
+    both.schedule("vector 1 x 4 (j) { S0 }").left_for("dependence", "flow");
 }
 
 #[test]
 fn a_sum_is_reordered_only_if_it_associates() {
     let sum = || kernel("T s = 0; FOR(i, 0, n) FOR(j, 0, m) s += A(j, i); c[0] = s;");
     let order = "S0 for (j) { for (i) { S1 } } S2";
-    sum().schedule(order).is_refused("dependence", "");
+    sum().schedule(order).left_for("dependence", "");
     sum().schedule(order).flags("-ffast-math").gets("interchange");
     sum().schedule(order).of(Type::I32).gets("interchange");
     let in_lanes = "S0 for (j) { vector 1 x 4 (i) { S1 } } S2";
-    sum().schedule(in_lanes).of(Type::I32).is_refused("dependence", "");
+    sum().schedule(in_lanes).of(Type::I32).left_for("dependence", "");
 }
 
 #[test]
 fn a_running_sum_that_is_looked_at_keeps_its_order() {
     let swapped = "for (j) { for (i) { S0 S1 } }";
     let prefix = kernel("FOR(i, 0, n) FOR(j, 0, m) { c[m] += A(j, i); B(j, i) = c[n]; }");
-    prefix.of(Type::I32).schedule(swapped).is_refused("dependence", "");
+    prefix.of(Type::I32).schedule(swapped).left_for("dependence", "");
     let own = kernel("FOR(i, 0, n) FOR(j, 0, m) c[m] += A(j, i) ^ c[n];").of(Type::I32);
-    own.schedule("for (j) { for (i) { S0 } }").is_refused("dependence", "");
+    own.schedule("for (j) { for (i) { S0 } }").left_for("dependence", "");
     let wide = kernel("FOR(i, 0, n) *(Wide *)&a[i] += i << 59;").of(Type::I32);
-    wide.schedule("for (-i) { S0 }").is_refused("dependence", "");
+    wide.schedule("for (-i) { S0 }").left_for("dependence", "");
     let mixed = kernel("FOR(i, 0, n) FOR(j, 0, m) { c[i + j] += A(j, i); c[i + j + 1] *= 3; }");
-    mixed.of(Type::I32).schedule(swapped).is_refused("dependence", "");
+    mixed.of(Type::I32).schedule(swapped).left_for("dependence", "");
 }
 
 #[test]
@@ -82,7 +83,7 @@ fn errno_ends_as_the_source_leaves_it() {
     roots.schedule("for (j) { vector 1 x 4 (i) { S0 } }").gets("vectorise");
     // The logarithm of zero sets another code than that of a negative number.
     let logarithms = kernel("FOR(i, 0, n) FOR(j, 0, m) A(j, i) = log(B(j, i) > 0.5 ? 0 : B(j, i));");
-    logarithms.schedule("for (j) { for (i) { S0 } }").is_refused("dependence", "errno");
+    logarithms.schedule("for (j) { for (i) { S0 } }").left_for("dependence", "errno");
 }
 
 #[test]
@@ -92,9 +93,9 @@ fn a_scalar_needs_a_cell_for_each_iteration_under_way() {
     filter().schedule(&format!("jam 3 (i) {{ S0 for (j) {{ {statements} }} }}")).gets("unroll-and-jam");
     let parted = format!("for (i) {{ S0 }} for (j) {{ for (i) {{ {statements} }} }}");
     filter().schedule(&format!("tile 8 (i) {{ {parted} }}")).gets("interchange");
-    filter().schedule(&parted).is_refused("scratch", "as large as the loops");
+    filter().schedule(&parted).left_for("scratch", "as large as the loops");
     let capped = filter().with(|options| options.scratch_bytes = 4096);
-    capped.schedule(&format!("tile 1024 (i) {{ {parted} }}")).is_refused("scratch", "bytes of stack");
+    capped.schedule(&format!("tile 1024 (i) {{ {parted} }}")).left_for("scratch", "bytes of stack");
 }
 
 #[test]
@@ -148,10 +149,10 @@ fn a_schedule_must_run_each_instance_once_in_code_of_bounded_size() {
         ("tile 0 (i) { S0 }", "a number from 1"),
         (&"for (i) { ".repeat(10_000), "should be"),
     ] {
-        kernel(COLUMNS).schedule(schedule).is_refused("schedule", words);
+        kernel(COLUMNS).schedule(schedule).left_for("schedule", words);
     }
     let overflow = "FOR(i, 0, n) { int sum; a[i] = __builtin_sadd_overflow(a[i], b[i], &sum); }";
-    kernel(overflow).of(Type::I32).schedule("vector 1 x 4 (i) { S0 }").is_refused("schedule", "struct");
+    kernel(overflow).of(Type::I32).schedule("vector 1 x 4 (i) { S0 }").left_for("schedule", "struct");
 }
 
 #[test]

@@ -99,7 +99,7 @@ fn buffers_stay_within_the_scratch_cap() {
     let packed = "tile 64 (k) { vector 2 x 4 (j) { for pack (i) { for (k) { S0 } } } }";
     let capped = |kernel: Kernel, cap| kernel.with(|options| options.scratch_bytes = cap);
     assert_eq!(bytes(&capped(real_product(), 4096).schedule(packed).gets("pack")), 4096);
-    capped(real_product(), 4095).schedule(packed).is_refused("scratch", "4096 bytes");
+    capped(real_product(), 4095).schedule(packed).left_for("scratch", "4096 bytes");
     for cap in [0, 2048] {
         assert!(bytes(&capped(real_product(), cap).gets("vectorise")) <= cap);
     }
