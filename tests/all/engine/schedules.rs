@@ -94,6 +94,8 @@ fn a_scalar_needs_a_cell_for_each_iteration_under_way() {
     let parted = format!("for (i) {{ S0 }} for (j) {{ for (i) {{ {statements} }} }}");
     filter().schedule(&format!("tile 8 (i) {{ {parted} }}")).gets("interchange");
     filter().schedule(&parted).left_for("scratch", "as large as the loops");
+    let early = format!("for (i, S0: i - 1) {{ S0 for (j) {{ {statements} }} }}");
+    filter().schedule(&early).left_for("scratch", "as large as the loops");
     let capped = filter().with(|options| options.scratch_bytes = 4096);
     capped.schedule(&format!("tile 1024 (i) {{ {parted} }}")).left_for("scratch", "bytes of stack");
 }
@@ -108,7 +110,7 @@ fn a_packed_copy_is_never_out_of_date() {
         }
     };
     assert!(packed("S0")("C(i, j) += A(i, k) * B(k, j);").gets("pack").text().contains("loopwright.scratch"));
-    packed("S0 S1")("if (i == 0) B(k, j) = k; C(i, j) += B(k, j);").gets("pack");
+    packed("S0 S1")("if (i == 0) B(k + 1, j) = k; C(i, j) += B(k, j);").gets("pack");
     packed("S0 S1")("C(i, j) += B(k, j); B(k, j) = i;").gets("pack");
     let between = "FOR(i, 0, n) { FOR(k, 0, n) FOR(j, 0, m) C(i, j) += B(k, j); FOR(r, 0, n) FOR(s, 0, m) B(r, s) = i; }";
     let schedule =
@@ -123,6 +125,13 @@ fn a_cell_stays_in_a_register_only_while_nothing_else_touches_it() {
     // The cell is never written, and lies outside all memory.
     let never = "FOR(i, 0, n) FOR(j, 0, m) if (B(i, j) > 2) a[i - 100000] = 1;";
     kernel(never).schedule("jam 2 (i) { for (j) { S0 } }").gets("unroll-and-jam");
+}
+
+#[test]
+fn a_cell_is_written_back_only_if_the_source_writes_it() {
+    let read_only = "static const T limits[64] = {2}; T *p = w > 1000 ? a : (T *)limits;
+        FOR(i, 0, n) FOR(j, 0, m) if (B(i, j) > p[i] + 1) p[i] = 9;";
+    kernel(read_only).schedule("jam 2 (i) { for (j) { S0 } }").gets("unroll-and-jam");
 }
 
 #[test]

@@ -59,6 +59,12 @@ fn a_sum_moves_into_the_cell_that_receives_it() {
 }
 
 #[test]
+fn a_scalar_stays_out_of_a_cell_that_is_in_use() {
+    kernel("FOR(i, 0, n) { T s = 0; FOR(j, 0, m) s += c[j]; c[i] = s / 64; }").pass("loop-tile").gets("");
+    kernel("FOR(i, 0, n) { T old = c[i]; FOR(j, 0, m) c[j] += old; }").pass("loop-tile").gets("");
+}
+
+#[test]
 fn a_scalar_gets_a_cell_for_each_column_under_way() {
     kernel("FOR(i, 0, n) { T s = 0; FOR(j, 0, m) { s = s / 2 + A(j, i); B(j, i) = s * s; } }")
         .gets("interchange");
