@@ -4,8 +4,8 @@
 //! planner makes. This edits a schedule blindly, and keeps each edit that leaves it legal.
 
 use super::legality::check_placement;
-use super::{Dependence, Loop, LoopKind, Nest, Schedule, Tree, is_legal};
-use crate::affine::{Aff, Solver, Var};
+use super::{Dependence, Loop, LoopKind, Nest, Schedule, Tree, is_legal, iterators};
+use crate::affine::{Aff, Range, Solver, Var};
 use fastrand::Rng;
 use itertools::Itertools;
 
@@ -28,6 +28,7 @@ impl Nest {
         all: &[Dependence],
         solver: &Solver,
     ) -> Schedule {
+        let edits = if self.has_distant_counter(solver) { 0 } else { MAX_EDITS };
         let mut editor = Editor { nest: self, rng: Rng::with_seed(seed) };
         let is_usable = |schedule: &[Tree]| {
             let is_modest = |id| {
@@ -40,7 +41,7 @@ impl Nest {
         };
         let mut schedule = start;
         editor.fit_rows(&mut schedule);
-        for _ in 0..editor.rng.usize(..=MAX_EDITS) {
+        for _ in 0..editor.rng.usize(..=edits) {
             let mut edited = schedule.clone();
             editor.edit_somewhere(&mut edited);
             editor.fit_rows(&mut edited);
@@ -51,6 +52,18 @@ impl Nest {
         let text = self.schedule_text(&schedule);
         assert!(self.parse_schedule(&text).is_ok_and(|read| read == schedule), "`{text}` does not read back");
         schedule
+    }
+
+    /// Whether some counter has no constant end. Fused with another, it would be right, but could spend
+    /// billions of iterations on the gap between them.
+    fn has_distant_counter(&self, solver: &Solver) -> bool {
+        self.statements.iter().any(|statement| {
+            let is_near = |bound: &&Aff| !bound.is_parametric() && bound.constant.abs() < 1 << 16;
+            let bounds = statement.domain.iter().filter(is_near).cloned().collect_vec();
+            iterators(statement.depth())
+                .iter()
+                .any(|own| solver.range(&bounds, own) == Some(Range::default()))
+        })
     }
 }
 

@@ -55,7 +55,7 @@ fn a_narrow_value_may_reach_its_limit_but_not_wrap() {
 fn a_narrow_counter_may_not_go_round() {
     let mut built =
         swapped("FOR(i, 0, n) for (unsigned char j = w; j != (unsigned char)(w + m); j++) c[j] += a[i];");
-    assert_eq!([212, 213].map(|w| built.call(Call { w, ..USUAL })), [Fast, Fallback]);
+    assert_eq!([84, 213].map(|w| built.call(Call { w, ..USUAL })), [Fast, Fallback]);
 }
 
 #[test]

@@ -121,7 +121,7 @@ fn a_packed_copy_is_never_out_of_date() {
 #[test]
 fn a_cell_stays_in_a_register_only_while_nothing_else_touches_it() {
     let row = "FOR(i, 0, n) FOR(j, 0, m) a[i] += a[j];";
-    kernel(row).schedule("for (i) { unroll 2 (j) { S0 } }").gets("unroll");
+    kernel(row).pass("loop-tile").schedule("for (i) { unroll 2 (j) { S0 } }").gets("unroll");
     // The cell is never written, and lies outside all memory.
     let never = "FOR(i, 0, n) FOR(j, 0, m) if (B(i, j) > 2) a[i - 100000] = 1;";
     kernel(never).schedule("jam 2 (i) { for (j) { S0 } }").gets("unroll-and-jam");

@@ -60,8 +60,12 @@ fn a_sum_moves_into_the_cell_that_receives_it() {
 
 #[test]
 fn a_scalar_stays_out_of_a_cell_that_is_in_use() {
-    kernel("FOR(i, 0, n) { T s = 0; FOR(j, 0, m) s += c[j]; c[i] = s / 64; }").pass("loop-tile").gets("");
-    kernel("FOR(i, 0, n) { T old = c[i]; FOR(j, 0, m) c[j] += old; }").pass("loop-tile").gets("");
+    kernel("FOR(i, 0, n) { T s = 0; FOR(j, 0, m) s += c[j]; c[i] = s / 64; }")
+        .pass("loop-tile")
+        .schedule("for (i) { S0 unroll 2 (j) { S1 } S2 }")
+        .gets("unroll");
+    let copy = kernel("FOR(i, 0, n) { T old = c[i]; FOR(j, 0, m) c[j] += old; }").pass("loop-tile");
+    copy.schedule("for (i) { S0 unroll 2 (j) { S1 } }").gets("unroll");
 }
 
 #[test]
@@ -100,7 +104,7 @@ fn hints_switch_off_the_transforms_that_they_name() {
 
 #[test]
 fn buffers_stay_within_the_scratch_cap() {
-    let scratch = regex_lite::Regex::new(r"loopwright.scratch.* = alloca \D*(\d+) x i8").unwrap();
+    let scratch = regex_lite::Regex::new(r"loopwright.scratch.* = alloca (?:\[|i8, i\d+ )(\d+)").unwrap();
     let bytes = |built: &Built| scratch.captures(&built.text()).map_or(0, |found| found[1].parse().unwrap());
     let packed = "tile 64 (k) { vector 2 x 4 (j) { for pack (i) { for (k) { S0 } } } }";
     let capped = |kernel: Kernel, cap| kernel.with(|options| options.scratch_bytes = cap);
