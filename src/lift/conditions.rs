@@ -1,6 +1,7 @@
 //! Branch conditions as sets of iterations, and as things to assume.
 
-use super::symbolic::{Symbol, arithmetic, checked_arithmetic, need, within};
+use super::integers::checked_arithmetic;
+use super::symbolic::{Symbol, arithmetic, need, within};
 use super::{Lifter, MAX_PIECES};
 use crate::affine::{Aff, Poly, Set, Solver, System, Var};
 use crate::ir::{Block, Flags, Op, Predicate, Value};

@@ -3,14 +3,21 @@
 //! The lifter is an optimist. It computes with ideal integers, takes sizes in memory to be constant and
 //! early exits to be dead, and writes each such step down as an assumption for `Checks` to settle.
 
+mod bounds;
 mod conditions;
+mod fetch;
+mod holders;
+mod indirect;
 mod induction;
+mod integers;
 mod memory;
 mod operands;
 mod operations;
 mod params;
 mod region;
+mod running;
 mod statements;
+mod strides;
 mod symbolic;
 mod temporaries;
 mod walk;
@@ -58,6 +65,18 @@ struct Lessons {
     varying: FxHashSet<Value>,
     /// Run-time strides that are taken to be one element.
     pinned: FxHashMap<Var, i64>,
+    /// What each iteration is expected to add to a running counter; `None` if it turned out to be data.
+    steps: FxHashMap<Value, Option<symbolic::Symbol>>,
+    /// Whether the latest attempt added a lesson.
+    has_news: bool,
+}
+
+impl Lessons {
+    /// Ends an attempt that has learnt something. The user never sees this refusal.
+    fn start_again(&mut self) -> Refusal {
+        self.has_news = true;
+        Cause::Internal.because("the loops must be read again")
+    }
 }
 
 struct Lifter<'a> {
@@ -79,6 +98,11 @@ struct Lifter<'a> {
     memory: memory::Memory,
     symbols: FxHashMap<Value, Option<Rc<symbolic::Symbol>>>,
     invariants: FxHashMap<Value, Option<Var>>,
+    /// The running counters whose steps this attempt is out to learn.
+    probes: FxHashMap<Value, Var>,
+    holders: holders::Holders,
+    /// Present while the range of an indirect address is sought.
+    unknowns: Option<indirect::Unknowns>,
     chain: usize,
 }
 
@@ -111,23 +135,50 @@ pub fn lift(
             memory: memory::Memory::default(),
             symbols: FxHashMap::default(),
             invariants: FxHashMap::default(),
+            probes: FxHashMap::default(),
+            holders: holders::Holders::default(),
+            unknowns: None,
             chain: 0,
         };
-        lifter.walk_region(is_taken)?;
-        if lifter.pin_strides() {
-            continue;
+        match lifter.attempt(is_taken) {
+            Ok(results) => return Ok(lifter.finish(results)),
+            Err(refusal) if !lifter.is_worth_repeating() => return Err(refusal),
+            Err(_) => {}
         }
-        let results = lifter.build_statements()?;
-        if lifter.settle_memory()? == memory::Settled::Retry {
-            continue;
-        }
-        lifter.gather_context(is_taken);
-        return Ok(lifter.finish(results));
     }
     Err(Cause::Limit.because("the work budget ran out while reading the loops"))
 }
 
 impl Lifter<'_> {
+    /// Returns the values that are used after the region, each with its scalar.
+    fn attempt(&mut self, is_taken: &dyn Fn(Block) -> bool) -> Result<Vec<(Value, usize)>, Refusal> {
+        self.walk_region(is_taken)?;
+        self.pin_strides()?;
+        self.find_holders();
+        let results = self.build_statements()?;
+        self.settle_memory()?;
+        self.gather_context(is_taken);
+        Ok(results)
+    }
+
+    /// After a failure. If no lesson explains it, the probes that were under way take the blame.
+    fn is_worth_repeating(&mut self) -> bool {
+        std::mem::take(&mut self.lessons.has_news) || {
+            self.lessons.steps.extend(self.probes.keys().map(|&phi| (phi, None)));
+            !self.probes.is_empty()
+        }
+    }
+
+    /// The iterations in which `value` is computed, or more if the walk has not reached it.
+    fn domain_of(&self, value: Value) -> &Set {
+        value.block().and_then(|block| self.places.get(&block)).map_or(&self.open_domain, |p| &p.domain)
+    }
+
+    /// The loops around a block that the walk has reached.
+    fn loops_at(&self, block: Block) -> &[usize] {
+        self.places.get(&block).map_or(&[], |place| &place.loops)
+    }
+
     /// Records assumptions for each iteration of `domain`.
     fn assume(&mut self, needs: &[Assumption], domain: &[System]) {
         for (need, piece) in itertools::iproduct!(needs, domain) {

@@ -2,6 +2,7 @@
 //!
 //! Branches on data become guards and selects. Branches on iterators split the statement instead.
 
+use super::holders::Holder;
 use super::memory::Target;
 use super::operations::{extremum, work};
 use super::statements::Storage;
@@ -98,8 +99,7 @@ impl<'l, 'a> Draft<'l, 'a> {
 
     pub fn scalar_access(&self, array: usize, rank: usize, is_write: bool) -> Access {
         let Home::Scalar(ty) = self.lifter.nest.arrays[array].home else { unreachable!("a scalar") };
-        let (offset, subscripts) = (Some(Poly::default()), iterators(rank));
-        Access { array, is_write, ty, offset, subscripts, width: 1, source: None, is_reduction: false }
+        Access { subscripts: iterators(rank), ..Access::new(array, is_write, ty, Some(Poly::default())) }
     }
 
     fn read_scalar(&mut self, array: usize, rank: usize) -> usize {
@@ -110,6 +110,7 @@ impl<'l, 'a> Draft<'l, 'a> {
 
     fn read_kept(&mut self, value: Value, rank: usize) -> Result<usize, Stop> {
         let array = self.lifter.keep(value, rank, self.storage)?;
+        self.storage.readers.entry(array).or_default().push(self.position);
         Ok(self.read_scalar(array, rank))
     }
 
@@ -143,23 +144,11 @@ impl<'l, 'a> Draft<'l, 'a> {
         let Target { array, offset, .. } = self.target(instruction, is_write)?;
         let address = offset.is_none().then(|| self.operand(pointer)).transpose()?;
         let (ty, source) = (self.lifter.ty(ty), Some(self.lifter.source(instruction)));
-        Ok((
-            Access {
-                array,
-                is_write,
-                ty,
-                offset,
-                subscripts: Vec::new(),
-                width: 1,
-                source,
-                is_reduction: false,
-            },
-            address,
-        ))
+        Ok((Access { source, ..Access::new(array, is_write, ty, offset) }, address))
     }
 
     fn loops_of(&self, value: Value) -> &[usize] {
-        value.block().map_or(&[], |block| &self.lifter.places[&block].loops)
+        value.block().map_or(&[], |block| self.lifter.loops_at(block))
     }
 
     /// Whether `array` may be written between the source's reading it for `value` and this statement.
@@ -177,19 +166,19 @@ impl<'l, 'a> Draft<'l, 'a> {
     fn read_from(&self, value: Value) -> Vec<usize> {
         let loaded =
             self.lifter.memory.targets.get(&(value, false)).into_iter().flatten().map(|target| target.array);
-        loaded.chain(self.storage.carried.get(&value).or(self.holder_after_loop(value)).copied()).collect()
+        let held = match self.lifter.holders.of.get(&value) {
+            Some(Holder::Memory(cell)) => Some(cell.array),
+            _ => self.carrier(value),
+        };
+        loaded.chain(held).collect()
     }
 
-    /// For a phi at a loop's exit: the carried scalar that holds its value when the loop has ended.
-    fn holder_after_loop(&self, phi: Value) -> Option<&usize> {
-        let left =
-            &self.lifter.loops[self.lifter.places[&phi.block()?].left_loop.filter(|_| phi.is(Op::Phi))?];
-        let (blocks, last) =
-            left.blocks.and_then(|blocks| Some((blocks, phi.incoming_from(blocks.exiting)?)))?;
-        let holds = |carried: Value| {
-            if blocks.exiting == blocks.latch { carried.incoming_from(blocks.latch) } else { Some(carried) }
-        };
-        self.storage.carried.get(left.carried.iter().find(|&&carried| holds(carried) == Some(last))?)
+    /// The scalar of a header phi, or of a phi that takes over from one.
+    fn carrier(&self, phi: Value) -> Option<usize> {
+        match self.lifter.holders.of.get(&phi) {
+            Some(Holder::Carried(header_phi)) => self.storage.carried.get(header_phi).copied(),
+            _ => self.storage.carried.get(&phi).copied(),
+        }
     }
 
     fn is_stale(&self, value: Value) -> bool {
@@ -281,17 +270,7 @@ impl<'l, 'a> Draft<'l, 'a> {
         let operands: Vec<usize> =
             operands.into_iter().map(|operand| self.operand(operand)).collect::<Result<_, _>>()?;
         if let Some(array) = self.storage.errno.filter(|_| effect(value) == Effect::SetsErrno) {
-            let subscripts = Vec::new();
-            self.add_access(Access {
-                array,
-                is_write: true,
-                ty,
-                offset: None,
-                subscripts,
-                width: 1,
-                source: None,
-                is_reduction: false,
-            });
+            self.add_access(Access::new(array, true, ty, None));
         }
         Ok(self.push(node, ty, &operands, guard))
     }
@@ -299,16 +278,18 @@ impl<'l, 'a> Draft<'l, 'a> {
     fn phi(&mut self, phi: Value, block: Block, ty: Ty) -> Result<usize, Stop> {
         let place = &self.lifter.places[&block];
         let (depth, is_header, left_loop) = (place.loops.len(), place.edges.is_empty(), place.left_loop);
-        if let Some(&array) = self.storage.carried.get(&phi) {
-            return Ok(self.read_scalar(array, depth - 1));
+        if let Some(array) = self.carrier(phi) {
+            return Ok(self.read_scalar(array, depth - usize::from(is_header)));
         }
         if let Some(symbol) = self.lifter.symbol(phi).filter(|_| is_header || left_loop.is_some()) {
             self.lifter.assume(&symbol.needs, std::slice::from_ref(&self.statement.domain));
             let value = self.case(&symbol.cases, |case| &case.when)?.value.clone();
             return Ok(self.push(Node::Index(value), ty, &[], None));
         }
-        if let Some(&array) = self.holder_after_loop(phi) {
-            return Ok(self.read_scalar(array, depth));
+        if let Some(Holder::Memory(cell)) = self.lifter.holders.of.get(&phi) {
+            let index = self.add_access(Access::new(cell.array, false, ty, Some(cell.offset.clone())));
+            let guard = self.guard(block)?;
+            return Ok(self.push(Node::Load(index), ty, &[], guard));
         }
         let mut merged = None;
         for edge in self.edges_taken(block)? {

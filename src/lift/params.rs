@@ -81,6 +81,11 @@ impl Params {
         })
     }
 
+    /// A parameter for a value that is only pretended to be one.
+    pub fn stand_in(&mut self, value: Value) -> Var {
+        self.intern(ParamValue::Outside(value))
+    }
+
     pub fn derive(&mut self, numerator: Poly, divisor: i64) -> Var {
         self.intern(ParamValue::Derived { numerator, divisor })
     }

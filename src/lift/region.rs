@@ -1,6 +1,7 @@
 //! The blocks that a nest replaces, and how control enters and leaves them.
 
 use super::{Lifter, MAX_INSTRUCTIONS};
+use crate::analysis::effects::{Effect, effect};
 use crate::analysis::{Flow, loops::LoopId};
 use crate::ir::{Block, Op, Value};
 use crate::nest::{Cause, Refusal};
@@ -62,19 +63,38 @@ impl LoopBlocks {
         let (Some(preheader), Some(latch)) = (flow.preheader(id), flow.latch(id)) else {
             return Err(Cause::Control.because("an indirect branch or an exception enters or repeats a loop"));
         };
-        let is_usable = |&(from, to): &(Block, Block)| {
-            flow.loop_of(from) == Some(id)
-                && flow.loop_of(to) == flow.loops[id].parent
-                && flow.dominates(from, latch)
-                && from.terminator().branch_condition().is_some()
-        };
         let rank = |&(from, to): &(Block, Block)| {
             (!is_dead_end(to), !is_cold(from, to), from == latch, from == header)
         };
-        let (exiting, exit) = (flow.exits(id).filter(is_usable).max_by_key(rank))
+        let (exiting, exit) = (regular_exits(flow, id, latch).max_by_key(rank))
             .ok_or_else(|| Cause::Bound.because("a loop has no exit test that every iteration runs"))?;
         Ok(LoopBlocks { preheader, header, latch, exiting, exit })
     }
+
+    /// The other exits that lead to the same place with nothing done on the way, as `break` does.
+    pub(super) fn breaks(self, flow: &Flow, id: LoopId) -> Vec<(Block, Block)> {
+        let onwards = |block: Block| {
+            let passes_on = |block: &Block| {
+                let is_idle = |i: Value| matches!(effect(i), Effect::Pure | Effect::Marker);
+                block.successors().exactly_one().ok().filter(|_| block.instructions().all(is_idle))
+            };
+            std::iter::successors(Some(block), passes_on).take(3)
+        };
+        let rejoins = |to: Block| onwards(to).any(|block| onwards(self.exit).contains(&block));
+        let is_break =
+            |&(from, to): &(Block, Block)| from != self.exiting && rejoins(to) && !is_cold(from, to);
+        regular_exits(flow, id, self.latch).filter(is_break).collect()
+    }
+}
+
+/// The edges to the enclosing loop from branches that every iteration runs.
+fn regular_exits(flow: &Flow, id: LoopId, latch: Block) -> impl Iterator<Item = (Block, Block)> {
+    flow.exits(id).filter(move |&(from, to)| {
+        flow.loop_of(from) == Some(id)
+            && flow.loop_of(to) == flow.loops[id].parent
+            && flow.dominates(from, latch)
+            && from.terminator().branch_condition().is_some()
+    })
 }
 
 /// Whether the block panics, throws or aborts.

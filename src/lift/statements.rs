@@ -7,7 +7,7 @@ use super::operands::{Draft, Stop};
 use super::params::display_name;
 use super::walk::Event;
 use super::{Lifter, MAX_ACCESSES, MAX_PIECES, MAX_STATEMENTS, induction::LiftedLoop, operations};
-use crate::affine::{Poly, System, Var};
+use crate::affine::{Poly, Set, System, Var};
 use crate::analysis::effects::{Effect, effect};
 use crate::ir::{Block, Op, TypeKind, Value};
 use crate::nest::{Access, Cause, Home, Node, Refusal, SourceLoop, Statement, Work};
@@ -26,6 +26,12 @@ pub struct Storage {
     pub writes: FxHashMap<usize, Vec<usize>>,
     /// The position of the statement that computes each value, in this reading of the trace.
     pub owners: FxHashMap<Value, usize>,
+    /// The positions of the statements that read each kept value's scalar, likewise.
+    pub readers: FxHashMap<usize, Vec<usize>>,
+    /// The header phis whose scalars get their first value at the end of each block.
+    starts: FxHashMap<Block, Vec<Value>>,
+    /// The loop that each `memset` and `memcpy` stands for.
+    transfers: FxHashMap<Value, usize>,
     pub errno: Option<usize>,
 }
 
@@ -52,63 +58,86 @@ impl Lifter<'_> {
         for value in self.find_results()? {
             results.push((value, self.new_scalar(value)?));
         }
-        let transfers = self.index_writes(&mut storage)?;
+        self.index_writes(&mut storage)?;
+        let mut has_weeded = false;
         loop {
             let kept_before = storage.kept.len();
-            storage.owners.clear();
-            let mut statements = Vec::new();
-            let end = self.trace.events.len();
-            for &(value, array) in &results {
-                let write = Write::Scalar { value, array, rank: 0, computes: false };
-                statements.extend(self.build(write, self.region.exit, end, &mut storage)?);
+            let statements = self.read_trace(&results, &mut storage)?;
+            if storage.kept.len() > kept_before {
+                continue;
             }
-            // Backwards, so that a value is known to be kept by the time that its definition is reached.
-            for position in (0..end).rev() {
-                let (event, block) = self.trace.events[position];
-                for write in self.writes_of(event, block, &storage, &transfers) {
-                    statements.extend(self.build(write, block, position, &mut storage)?.into_iter().rev());
-                }
-                if statements.len() > MAX_STATEMENTS {
-                    return Err(
-                        Cause::Limit.because(format!("the loops hold more than {MAX_STATEMENTS} statements"))
-                    );
-                }
-            }
-            if statements.iter().map(|statement| statement.accesses.len()).sum::<usize>() > MAX_ACCESSES {
-                return Err(Cause::Limit.because(format!("the loops hold more than {MAX_ACCESSES} accesses")));
+            // A value that seemed shared may have lost its other readers to a value that was kept later.
+            if !std::mem::replace(&mut has_weeded, true) {
+                let is_shared =
+                    |array: &usize| storage.readers.get(array).is_some_and(|r| !r.iter().all_equal());
+                let is_call = |value: Value| effect(value) == Effect::SetsErrno;
+                storage
+                    .kept
+                    .retain(|&(value, _), array| is_call(value) || (is_shared(array) && !value.is(Op::Phi)));
             }
             if storage.kept.len() == kept_before {
-                self.nest.statements = statements.into_iter().rev().collect();
+                self.nest.statements = statements;
                 return Ok(results);
             }
         }
     }
 
-    /// Notes where each array is written. Returns the loop that each `memset` and `memcpy` stands for.
-    fn index_writes(&mut self, storage: &mut Storage) -> Result<FxHashMap<Value, usize>, Refusal> {
-        let mut transfers = FxHashMap::default();
+    /// The statements, as they are with the values that have been kept so far.
+    fn read_trace(
+        &mut self,
+        results: &[(Value, usize)],
+        storage: &mut Storage,
+    ) -> Result<Vec<Statement>, Refusal> {
+        storage.owners.clear();
+        storage.readers.clear();
+        let (mut statements, end) = (Vec::new(), self.trace.events.len());
+        for &(value, array) in results {
+            let write = Write::Scalar { value, array, rank: 0, computes: false };
+            statements.extend(self.build(write, self.region.exit, end, storage)?);
+        }
+        // Backwards, so that a value is known to be kept by the time that its definition is reached.
+        for position in (0..end).rev() {
+            let (event, block) = self.trace.events[position];
+            for write in self.writes_of(event, block, storage) {
+                statements.extend(self.build(write, block, position, storage)?.into_iter().rev());
+            }
+            if statements.len() > MAX_STATEMENTS {
+                return Err(
+                    Cause::Limit.because(format!("the loops hold more than {MAX_STATEMENTS} statements"))
+                );
+            }
+        }
+        if statements.iter().map(|statement| statement.accesses.len()).sum::<usize>() > MAX_ACCESSES {
+            return Err(Cause::Limit.because(format!("the loops hold more than {MAX_ACCESSES} accesses")));
+        }
+        statements.reverse();
+        Ok(statements)
+    }
+
+    /// Makes the scalars that are needed in any case, and notes where each array is written.
+    fn index_writes(&mut self, storage: &mut Storage) -> Result<(), Refusal> {
+        let carried = self.loops.iter().flat_map(|own| &own.carried).copied();
+        for phi in carried.filter(|phi| !self.holders.of.contains_key(phi)).collect_vec() {
+            let (array, start) = (self.new_scalar(phi)?, self.holders.starts[&phi]);
+            storage.carried.insert(phi, array);
+            storage.starts.entry(start).or_default().push(phi);
+            storage.writes.entry(array).or_default().push(self.trace.ends[&start]);
+        }
         for (position, (event, block)) in self.trace.events.clone().into_iter().enumerate() {
             let arrays = match event {
-                Event::Carry(phi) => match storage.carried.get(&phi) {
-                    Some(&array) => vec![array],
-                    None => vec![*storage.carried.entry(phi).or_insert(self.new_scalar(phi)?)],
-                },
+                Event::End => Vec::new(),
+                Event::Carry(phi) => Vec::from_iter(storage.carried.get(&phi).copied()),
                 Event::Instruction(instruction) => {
                     if self.memory.lengths.contains_key(&instruction) {
-                        transfers.insert(instruction, self.loops.len());
+                        storage.transfers.insert(instruction, self.loops.len());
                         self.loops.push(LiftedLoop::default());
                         self.nest.loops.push(SourceLoop { name: "e".to_owned(), counts_down: false });
                     }
                     if effect(instruction) == Effect::SetsErrno {
-                        self.keep(instruction, self.places[&block].loops.len(), storage)?;
+                        self.keep(instruction, self.loops_at(block).len(), storage)?;
                     }
-                    self.memory
-                        .targets
-                        .get(&(instruction, true))
-                        .into_iter()
-                        .flatten()
-                        .map(|t| t.array)
-                        .collect()
+                    let targets = self.memory.targets.get(&(instruction, true));
+                    targets.into_iter().flatten().map(|target| target.array).collect()
                 }
             };
             arrays.into_iter().for_each(|array| storage.writes.entry(array).or_default().push(position));
@@ -117,7 +146,7 @@ impl Lifter<'_> {
         if self.memory.errno_calls.iter().any(|&call| operations::work(call) != Work::Root) {
             storage.errno = Some(self.new_array("errno".to_owned(), Home::Errno));
         }
-        Ok(transfers)
+        Ok(())
     }
 
     fn new_scalar(&mut self, value: Value) -> Result<usize, Refusal> {
@@ -147,23 +176,20 @@ impl Lifter<'_> {
     }
 
     /// Last first.
-    fn writes_of(
-        &self,
-        event: Event,
-        block: Block,
-        storage: &Storage,
-        transfers: &FxHashMap<Value, usize>,
-    ) -> Vec<Write> {
+    fn writes_of(&self, event: Event, block: Block, storage: &Storage) -> Vec<Write> {
+        let carry = |phi: Value, value: Value| {
+            let rank = self.loops_at(phi.block()?).len() - 1;
+            Some(Write::Scalar { value, array: *storage.carried.get(&phi)?, rank, computes: false })
+        };
         match event {
-            Event::Carry(phi) => {
-                let rank = phi.block().map_or(0, |header| self.places[&header].loops.len() - 1);
-                let write =
-                    |value| Write::Scalar { value, array: storage.carried[&phi], rank, computes: false };
-                phi.incoming_from(block).map(write).into_iter().collect()
+            Event::End => {
+                let phis = storage.starts.get(&block).into_iter().flatten().rev();
+                phis.filter_map(|&phi| carry(phi, self.first_value(phi)?.0)).collect()
             }
+            Event::Carry(phi) => Vec::from_iter(phi.incoming_from(block).and_then(|next| carry(phi, next))),
             Event::Instruction(store) if store.is(Op::Store) => vec![Write::Store(store)],
-            Event::Instruction(call) if transfers.contains_key(&call) => {
-                vec![Write::Transfer(call, transfers[&call])]
+            Event::Instruction(call) if storage.transfers.contains_key(&call) => {
+                vec![Write::Transfer(call, storage.transfers[&call])]
             }
             Event::Instruction(value) => {
                 let depth = self.places[&block].loops.len();
@@ -182,6 +208,27 @@ impl Lifter<'_> {
         }
     }
 
+    /// The iterations in which a write is of use.
+    fn domain_for(&self, write: Write, block: Block, storage: &Storage) -> Set {
+        // The region's entry block runs once, outside all its loops.
+        let Some(place) = self.places.get(&block) else { return vec![System::new()] };
+        match (write, &place.onward) {
+            (Write::Scalar { value, array, rank, computes: true }, Some(onward))
+                if rank == place.loops.len()
+                    && effect(value) != Effect::SetsErrno
+                    && storage
+                        .readers
+                        .get(&array)
+                        .into_iter()
+                        .flatten()
+                        .all(|&at| at > self.trace.ends[&block]) =>
+            {
+                onward.clone()
+            }
+            _ => place.domain.clone(),
+        }
+    }
+
     /// One statement for each piece of the block's domain in which the write takes one form.
     fn build(
         &mut self,
@@ -190,11 +237,7 @@ impl Lifter<'_> {
         position: usize,
         storage: &mut Storage,
     ) -> Result<Vec<Statement>, Refusal> {
-        // The region's entry block runs once, outside all its loops.
-        let (loops, mut pieces) = self
-            .places
-            .get(&block)
-            .map_or((Vec::new(), vec![System::new()]), |p| (p.loops.clone(), p.domain.clone()));
+        let (loops, mut pieces) = (self.loops_at(block).to_vec(), self.domain_for(write, block, storage));
         let mut statements: Vec<Statement> = Vec::new();
         while let Some(domain) = pieces.pop() {
             let statement = Statement {
@@ -266,7 +309,7 @@ impl Draft<'_, '_> {
         });
         let module = self.lifter.region.entry.function().module();
         let element = (neighbours.chain([64, 32, 16, 8].map(|bits| module.int_type(bits))))
-            .filter(|ty| matches!(ty.kind(), TypeKind::Int(8 | 16 | 32 | 64) | TypeKind::Float(_)))
+            .filter(|ty| matches!(ty.kind(), TypeKind::Int(8 | 16 | 32 | 64) | TypeKind::Float(..=64)))
             .find(|&ty| length.content() % i128::from(layout.store_size(ty)) == 0)
             .unwrap_or(module.int_type(8));
         let ty = self.lifter.ty(element);
@@ -280,16 +323,7 @@ impl Draft<'_, '_> {
         self.statement.domain.extend([iterator.into(), count - iterator - 1]);
         let access = |target: super::memory::Target, is_write| {
             let offset = target.offset.map(|start| start + &(&Poly::from(iterator) * i128::from(ty.bytes)));
-            Access {
-                array: target.array,
-                is_write,
-                ty,
-                offset,
-                subscripts: Vec::new(),
-                width: 1,
-                source: None,
-                is_reduction: false,
-            }
+            Access::new(target.array, is_write, ty, offset)
         };
         let value = match source {
             Some(source) => {

@@ -3,12 +3,10 @@
 //! A polynomial always equals its value modulo 2^width. Only a comparison or an extension needs the two
 //! to be equal outright; wrap flags may show that, and otherwise it is assumed.
 
-use super::{Lifter, MAX_PIECES};
-use crate::affine::{Poly, Set, System, Var};
-use crate::ir::{Flags, Op, Predicate, Type, Value};
+use crate::affine::{Aff, Poly, Set, System, Var};
+use crate::ir::{Flags, Op};
 use crate::nest::{Assumption, Claim, Reason};
 use itertools::Itertools;
-use std::rc::Rc;
 
 /// Higher products are taken for data, such as a hash.
 const MAX_DEGREE: usize = 6;
@@ -103,8 +101,19 @@ impl Symbol {
     }
 
     /// The low `bits`, with nothing known of the rest.
-    fn truncated(&self, bits: u32) -> Option<Symbol> {
+    pub fn truncated(&self, bits: u32) -> Option<Symbol> {
         self.map(|case| Some((wrapped(&case.value, bits), false, false)))
+    }
+
+    /// The value in the iteration in which `iterator` is `there`.
+    pub fn at(&self, iterator: Var, there: &Aff) -> Symbol {
+        let cases = self.cases.iter().map(|case| Case {
+            when: case.when.iter().map(|c| c.replace(iterator, there)).collect(),
+            value: case.value.substitute(|var| (var == iterator).then(|| there.into())),
+            ..*case
+        });
+        let needs = self.needs.iter().map(|need| substitute(need, iterator, there));
+        Symbol { cases: cases.collect(), needs: needs.collect() }
     }
 
     /// Combines each case with each of `other`.
@@ -141,7 +150,7 @@ impl Symbol {
 }
 
 /// The smallest coefficients that give the same low `bits`.
-fn wrapped(value: &Poly, bits: u32) -> Poly {
+pub fn wrapped(value: &Poly, bits: u32) -> Poly {
     value.map_coefficients(|coefficient| coefficient << (128 - bits) >> (128 - bits))
 }
 
@@ -168,226 +177,8 @@ pub fn arithmetic(op: Op, a: &Symbol, b: &Symbol, flags: Flags, bits: u32) -> Op
     })
 }
 
-impl Lifter<'_> {
-    /// The width of an integer of at most 64 bits, or of an ordinary pointer.
-    pub(super) fn width(&self, ty: Type) -> Option<u32> {
-        let pointer = || (ty.is_pointer() && ty.address_space() == 0).then(|| self.layout.bits(ty) as u32);
-        ty.int_bits().or_else(pointer).filter(|&bits| bits <= 64)
-    }
-
-    /// `None` for data: a value that is not a function of iterators and parameters that we can follow.
-    pub(super) fn symbol(&mut self, value: Value) -> Option<Rc<Symbol>> {
-        if let Some(known) = self.symbols.get(&value) {
-            return known.clone();
-        }
-        let bits = self.width(value.ty())?;
-        self.symbols.insert(value, None);
-        let found = match value.as_int() {
-            Some(constant) => Some(Symbol::constant(constant.into())),
-            None if value.is_undef() => None,
-            None => {
-                self.deeper(|this| this.look_through(value, bits)).and_then(|found| self.pruned(found, value))
-            }
-        };
-        let found = found.or_else(|| self.as_param(value)).map(Rc::new);
-        self.symbols.insert(value, found.clone());
-        found
-    }
-
-    fn as_param(&mut self, value: Value) -> Option<Symbol> {
-        let (param, is_pointer) = (self.invariant(value)?, value.ty().is_pointer());
-        let Some(&pinned) = self.lessons.pinned.get(&param) else {
-            return Some(Symbol::of(param.into(), !is_pointer, is_pointer));
-        };
-        let is_pinned = (param - pinned).is_zero();
-        let needs = is_pinned
-            .iter()
-            .map(|side| need(Reason::UnitStride, Claim::NonNegative(side.into()), &System::new()));
-        Some(Symbol { needs: needs.collect(), ..Symbol::constant(pinned.into()) })
-    }
-
-    /// Drops the cases that cannot arise where the value is computed.
-    pub(super) fn pruned(&self, mut symbol: Symbol, value: Value) -> Option<Symbol> {
-        if symbol.cases.len() > 1 {
-            let domain = value
-                .block()
-                .and_then(|block| self.places.get(&block))
-                .map_or(&self.open_domain, |p| &p.domain);
-            symbol.cases.retain(|case| {
-                domain.iter().any(|piece| !self.solver.is_empty(piece.iter().chain(&case.when)))
-            });
-            if symbol.cases.iter().map(|case| (&case.value, case.is_signed, case.is_unsigned)).all_equal() {
-                symbol.cases.truncate(1);
-                symbol.cases.iter_mut().for_each(|case| case.when.clear());
-            }
-        }
-        (1..=MAX_PIECES).contains(&symbol.cases.len()).then_some(symbol)
-    }
-
-    fn look_through(&mut self, value: Value, bits: u32) -> Option<Symbol> {
-        let op = value.op().filter(|_| bits > 1 && !self.is_opaque(value))?;
-        let operand = |this: &mut Self, index: usize| this.symbol(value.operand(index));
-        let constant = || value.operand(1).as_int().map(i128::from);
-        let power = || {
-            constant().filter(|shift| (0..i128::from(bits) - 1).contains(shift)).map(|shift| 1i128 << shift)
-        };
-        match op {
-            Op::Add | Op::Sub | Op::Mul => {
-                arithmetic(op, &*operand(self, 0)?, &*operand(self, 1)?, value.flags(), bits)
-            }
-            Op::Shl => {
-                arithmetic(Op::Mul, &*operand(self, 0)?, &Symbol::constant(power()?), value.flags(), bits)
-            }
-            Op::Xor if constant() == Some(-1) => {
-                operand(self, 0)?.map(|c| Some((-&c.value + -1, c.is_signed, false)))
-            }
-            Op::Or if value.flags().contains(Flags::DISJOINT) => {
-                arithmetic(Op::Add, &*operand(self, 0)?, &*operand(self, 1)?, Flags::NSW | Flags::NUW, bits)
-            }
-            Op::Or => {
-                let low = constant().filter(|&low| low >= 0)?;
-                let is_clear = |case: &Case| 1 << case.value.content().trailing_zeros().min(64) > low;
-                operand(self, 0)?
-                    .map(|c| is_clear(c).then(|| (c.value.clone() + low, c.is_signed, c.is_unsigned)))
-            }
-            // A wide mask is a zero extension in disguise; a narrow one is meant to wrap.
-            Op::And => {
-                let mask =
-                    constant().filter(|&mask| mask >= i32::MAX.into() && (mask + 1).count_ones() == 1)?;
-                extended(&operand(self, 0)?.truncated(mask.count_ones())?, mask.count_ones(), false)
-            }
-            Op::AShr | Op::LShr | Op::SDiv | Op::UDiv => {
-                let divisor = if matches!(op, Op::AShr | Op::LShr) {
-                    power()?
-                } else {
-                    constant().filter(|&d| d > 0)?
-                };
-                let signed = matches!(op, Op::AShr | Op::SDiv);
-                operand(self, 0)?.exact(bits, signed).map(|case| {
-                    (case.value.content() % divisor == 0)
-                        .then(|| (case.value.map_coefficients(|c| c / divisor), signed, !signed))
-                })
-            }
-            Op::SExt | Op::ZExt => self.extension(value, op == Op::SExt),
-            Op::Trunc => operand(self, 0)?.truncated(bits).filter(|low| bits >= 32 || !low.is_parametric()),
-            Op::BitCast | Op::PtrToInt | Op::IntToPtr if self.width(value.operand(0).ty()) == Some(bits) => {
-                operand(self, 0).map(|same| (*same).clone())
-            }
-            Op::Freeze if self.is_inside(value) => operand(self, 0)?.truncated(bits),
-            Op::Gep => self.address(value, bits),
-            Op::ExtractValue if value.extracted_field() == 0 => {
-                let (op, _, call) = checked_arithmetic(value)?;
-                arithmetic(
-                    op,
-                    &*self.symbol(call.operand(0))?,
-                    &*self.symbol(call.operand(1))?,
-                    Flags::empty(),
-                    bits,
-                )
-            }
-            Op::Select | Op::Call if self.invariant(value).is_none() => self.choice(value),
-            Op::Phi if self.is_inside(value) => self.merge(value),
-            _ => None,
-        }
-    }
-
-    /// Fixed addresses stay whole, so that each is an array of its own. So do values far from the region.
-    fn is_opaque(&self, value: Value) -> bool {
-        (value.is(Op::IntToPtr) && value.operand(0).as_int().is_some())
-            || (!self.is_inside(value) && self.chain > 24)
-    }
-
-    fn extension(&mut self, value: Value, signed: bool) -> Option<Symbol> {
-        let (narrow, from) = (value.operand(0), value.operand(0).ty().int_bits()?);
-        if from == 1 && self.invariant(narrow).is_none() {
-            let (set, clear) = (Symbol::constant(if signed { -1 } else { 1 }), Symbol::constant(0));
-            let condition = self.condition(narrow)?;
-            return Some(condition.choose(&set, &clear, self.solver));
-        }
-        // A narrow parameter often has its top bit set, so its extension is a parameter of its own.
-        let symbol = self.symbol(narrow).filter(|symbol| from >= 32 || signed || !symbol.is_parametric())?;
-        extended(&symbol, from, signed)
-    }
-
-    fn address(&mut self, gep: Value, bits: u32) -> Option<Symbol> {
-        let base = self.symbol(gep.operand(0))?;
-        let in_bounds = gep.flags().contains(Flags::INBOUNDS);
-        let offset = self.gep_offset(gep, bits)?;
-        base.zip(&offset, |base, offset| {
-            let is_unsigned = in_bounds && base.is_unsigned && offset.is_signed;
-            Some((wrapped(&(base.value.clone() + &offset.value), bits), false, is_unsigned))
-        })
-    }
-
-    /// The bytes that a `getelementptr` adds to its base.
-    pub(super) fn gep_offset(&mut self, gep: Value, bits: u32) -> Option<Symbol> {
-        let (constant, scaled) = gep.gep_offsets(self.layout)?;
-        let flags = if gep.flags().contains(Flags::INBOUNDS) { Flags::NSW } else { Flags::empty() };
-        scaled.into_iter().try_fold(Symbol::constant(constant.into()), |sum, (index, scale)| {
-            let (from, index) = (self.width(index.ty())?, self.symbol(index)?);
-            let index = if from < bits { extended(&index, from, true)? } else { (*index).clone() };
-            let term = arithmetic(Op::Mul, &index, &Symbol::constant(scale.into()), flags, bits)?;
-            arithmetic(Op::Add, &sum, &term, flags, bits)
-        })
-    }
-
-    /// A `select`, or a minimum or maximum.
-    fn choice(&mut self, value: Value) -> Option<Symbol> {
-        let (condition, first) = if value.is(Op::Select) {
-            (self.condition(value.operand(0))?, 1)
-        } else {
-            let predicate = match value.intrinsic()?.split('.').next()? {
-                "smin" => Predicate::Slt,
-                "smax" => Predicate::Sgt,
-                "umin" => Predicate::Ult,
-                "umax" => Predicate::Ugt,
-                _ => return None,
-            };
-            (self.comparison(predicate, value.operand(0), value.operand(1))?, 0)
-        };
-        let (then, otherwise) = (self.symbol(value.operand(first))?, self.symbol(value.operand(first + 1))?);
-        Some(condition.choose(&then, &otherwise, self.solver))
-    }
-
-    /// A phi where paths meet, or where a loop ends. Inductions are entered when their loop is read.
-    fn merge(&mut self, phi: Value) -> Option<Symbol> {
-        let place = self.places.get(&phi.block()?).filter(|place| !place.edges.is_empty())?;
-        let (edges, left_loop) = (place.edges.clone(), place.left_loop);
-        if let [only] = &edges[..] {
-            let input = self.symbol(phi.incoming_from(only.from)?)?;
-            return left_loop.map_or(Some((*input).clone()), |index| self.final_value(&input, index));
-        }
-        let mut merged = Symbol::default();
-        for edge in &edges {
-            let is_decided_by_data =
-                edge.condition.is_some() || self.places.get(&edge.from).is_some_and(|p| p.is_guarded);
-            let input = self.symbol(phi.incoming_from(edge.from)?).filter(|_| !is_decided_by_data)?;
-            merged.absorb(&input, &edge.domain);
-        }
-        Some(merged)
-    }
-}
-
-fn extended(symbol: &Symbol, from: u32, signed: bool) -> Option<Symbol> {
-    symbol
-        .exact(from, signed)
-        .map(|case| Some((case.value.clone(), true, case.is_unsigned && (!signed || case.is_signed))))
-}
-
-/// For an `extractvalue` of `llvm.sadd.with.overflow` or its kin: the operation, its signedness and the call.
-pub fn checked_arithmetic(extract: Value) -> Option<(Op, bool, Value)> {
-    let call = extract.operand(0);
-    let name = call
-        .intrinsic()
-        .filter(|name| name.get(4..).is_some_and(|rest| rest.starts_with(".with.overflow")))?;
-    let op = [("add", Op::Add), ("sub", Op::Sub), ("mul", Op::Mul)]
-        .into_iter()
-        .find(|(word, _)| name[1..].starts_with(word))?;
-    Some((op.1, name.starts_with('s'), call))
-}
-
 /// Replaces an iterator throughout an assumption.
-pub fn substitute(assumption: &Assumption, var: Var, value: &crate::affine::Aff) -> Assumption {
+fn substitute(assumption: &Assumption, var: Var, value: &Aff) -> Assumption {
     let in_poly = |poly: &Poly| poly.substitute(|own| (own == var).then(|| value.into()));
     let claim = match &assumption.claim {
         Claim::NonNegative(poly) => Claim::NonNegative(in_poly(poly)),

@@ -1,5 +1,6 @@
 //! Visits a region's blocks in order, and works out in which iterations each runs.
 
+use super::bounds::ExitTest;
 use super::region::is_dead_end;
 use super::{Lifter, MAX_PIECES};
 use crate::affine::{Set, System};
@@ -8,6 +9,7 @@ use crate::analysis::effects::{Effect, effect};
 use crate::analysis::loops::LoopId;
 use crate::ir::{Block, Op, TypeKind, Value};
 use crate::nest::{Cause, Refusal};
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 
@@ -32,6 +34,8 @@ pub struct Place {
     pub same_as: Option<Block>,
     /// The loop whose exit block this is.
     pub left_loop: Option<usize>,
+    /// For an exit test ahead of the latch: the part of the domain in which the loop goes on.
+    pub onward: Option<Set>,
     /// The share of control that gets here, if each branch halves it. Equal shares show `same_as`.
     share: u128,
 }
@@ -39,7 +43,9 @@ pub struct Place {
 #[derive(Clone, Copy)]
 pub enum Event {
     Instruction(Value),
-    /// A header phi that carries data takes its value from this block.
+    /// The block's last instruction has run.
+    End,
+    /// A header phi that carries data takes its next value from this latch.
     Carry(Value),
 }
 
@@ -48,6 +54,7 @@ pub enum Event {
 pub struct Trace {
     pub events: Vec<(Event, Block)>,
     pub positions: FxHashMap<Value, usize>,
+    pub ends: FxHashMap<Block, usize>,
 }
 
 /// The blocks of one loop body, or of the region's top level, that wait to be visited.
@@ -55,12 +62,6 @@ struct Frontier {
     level: Option<LoopId>,
     /// By reverse post-order.
     pending: BTreeMap<usize, (Block, Place)>,
-}
-
-/// A loop's exit test, and where it passes.
-pub struct ExitTest {
-    pub block: Block,
-    pub stays: Set,
 }
 
 const WHOLE: u128 = 1 << 120;
@@ -76,6 +77,7 @@ impl Lifter<'_> {
     pub(super) fn walk_region(&mut self, is_taken: &dyn Fn(Block) -> bool) -> Result<(), Refusal> {
         let entry = self.region.entry;
         let mut frontier = Frontier { level: self.flow.loop_of(entry), pending: BTreeMap::new() };
+        self.record(Event::End, entry);
         self.leave(
             entry,
             &Place { domain: vec![System::new()], share: WHOLE, ..Place::default() },
@@ -99,24 +101,28 @@ impl Lifter<'_> {
                 block.phis().for_each(|phi| self.record(Event::Instruction(phi), block));
                 return Ok(());
             }
-            self.visit(block, place, &mut frontier, None)?;
+            self.visit(block, place, &mut frontier, &[])?;
         }
     }
 
-    pub(super) fn walk_body(&mut self, id: LoopId, domain: Set, exit: &ExitTest) -> Result<(), Refusal> {
+    pub(super) fn walk_body(&mut self, id: LoopId, domain: Set, exits: &[ExitTest]) -> Result<(), Refusal> {
         let (header, mut frontier) =
             (self.flow.loops[id].header, Frontier { level: Some(id), pending: BTreeMap::new() });
-        self.visit(header, Place { domain, share: WHOLE, ..Place::default() }, &mut frontier, Some(exit))?;
+        self.visit(header, Place { domain, share: WHOLE, ..Place::default() }, &mut frontier, exits)?;
         while let Some((_, (block, place))) = frontier.pending.pop_first() {
-            self.visit(block, place, &mut frontier, Some(exit))?;
+            self.visit(block, place, &mut frontier, exits)?;
         }
         Ok(())
     }
 
     pub(super) fn record(&mut self, event: Event, block: Block) {
-        if let Event::Instruction(instruction) = event {
-            self.trace.positions.insert(instruction, self.trace.events.len());
-        }
+        match event {
+            Event::Instruction(instruction) => {
+                self.trace.positions.insert(instruction, self.trace.events.len())
+            }
+            Event::End => self.trace.ends.insert(block, self.trace.events.len()),
+            Event::Carry(_) => None,
+        };
         self.trace.events.push((event, block));
     }
 
@@ -125,18 +131,11 @@ impl Lifter<'_> {
         block: Block,
         place: Place,
         frontier: &mut Frontier,
-        exit: Option<&ExitTest>,
+        exits: &[ExitTest],
     ) -> Result<(), Refusal> {
         let place = self.settle(block, place)?;
         if let Some(inner) = self.flow.loop_of(block).filter(|&id| Some(id) != frontier.level) {
-            if place.is_guarded {
-                return Err(Cause::Control.because("whether an inner loop runs depends on data"));
-            }
-            let (index, blocks) = self.read_loop(inner, &place.domain)?;
-            let edge = Edge { from: blocks.exiting, domain: place.domain, condition: None };
-            let after = self.reach(blocks.exiting, blocks.exit, edge, place.share, frontier)?;
-            (after.same_as, after.left_loop) = (Some(blocks.preheader), Some(index));
-            return Ok(());
+            return self.visit_loop(inner, &place, frontier);
         }
         self.places.insert(block, place.clone());
         self.region.blocks.push(block);
@@ -144,32 +143,61 @@ impl Lifter<'_> {
             self.record(Event::Instruction(instruction), block);
             self.inspect(instruction, &place)?;
         }
-        match exit.filter(|exit| exit.block == block) {
-            Some(exit) => {
-                let level = frontier.level;
-                let next =
-                    block.successors().find(|&next| level.is_some_and(|id| self.flow.contains(id, next)));
-                let domain = self.solver.coalesce(self.solver.intersect(&place.domain, &exit.stays));
-                self.follow(
-                    block,
-                    next.unwrap_or(block),
-                    Edge { from: block, domain, condition: None },
-                    place.share / 2,
-                    frontier,
-                )
-            }
-            None => self.leave(block, &place, frontier),
+        self.record(Event::End, block);
+        let Some(exit) = exits.iter().find(|exit| exit.block == block) else {
+            return self.leave(block, &place, frontier);
+        };
+        let next = block.successors().find(|&next| next != exit.target).unwrap_or(block);
+        let domain = self.solver.coalesce(self.solver.intersect(&place.domain, &exit.stays));
+        let onward = (!self.is_back_edge(next, frontier)).then(|| domain.clone());
+        self.places.insert(block, Place { onward, ..place.clone() });
+        self.follow(block, next, Edge { from: block, domain, condition: None }, place.share / 2, frontier)
+    }
+
+    /// Reads an inner loop, and sends control on from its exits.
+    fn visit_loop(&mut self, id: LoopId, place: &Place, frontier: &mut Frontier) -> Result<(), Refusal> {
+        if place.is_guarded {
+            return Err(Cause::Control.because("whether an inner loop runs depends on data"));
         }
+        let (index, tests) = self.read_loop(id, &place.domain)?;
+        let mut exits = Vec::new();
+        for test in &tests {
+            let domain = if tests.len() == 1 { place.domain.clone() } else { self.ends_by(test)? };
+            if domain.is_empty() {
+                self.region.side_exits.push(test.target);
+            } else {
+                exits.push((test.target, Edge { from: test.block, domain, condition: None }));
+            }
+        }
+        let twin = self.flow.preheader(id).filter(|_| exits.iter().map(|&(to, _)| to).all_equal());
+        let mut share = place.share;
+        while let Some((to, edge)) = exits.pop() {
+            let part = if exits.is_empty() { share } else { share / 2 };
+            share -= part;
+            let after = self.reach(edge.from, to, edge, part, frontier)?;
+            (after.same_as, after.left_loop) = (twin, Some(index));
+        }
+        Ok(())
+    }
+
+    /// The last block outside inner loops that every path to `block` passes.
+    pub(super) fn fork_of(&self, block: Block) -> Option<Block> {
+        let dominators = std::iter::successors(Some(block), |&block| self.flow.immediate_dominator(block));
+        let level = self.flow.loop_of(block);
+        dominators
+            .skip(1)
+            .take_while(|&above| self.flow.dominates(self.region.entry, above))
+            .find(|&above| self.flow.loop_of(above) == level)
     }
 
     /// Completes a block's place from the edges that reach it.
     fn settle(&mut self, block: Block, mut place: Place) -> Result<Place, Refusal> {
         place.loops = self.open_loops.clone();
-        if place.edges.len() > 1 {
+        if place.edges.len() > 1 && place.same_as.is_none() {
             let is_twin = |other: &Block| {
                 self.places.get(other).is_some_and(|p| (p.share, &p.loops) == (place.share, &place.loops))
             };
-            place.same_as = self.flow.immediate_dominator(block).filter(is_twin);
+            place.same_as = self.fork_of(block).filter(is_twin);
         }
         if let Some(twin) = place.same_as.and_then(|twin| self.places.get(&twin)) {
             (place.domain, place.is_guarded) = (twin.domain.clone(), twin.is_guarded);
@@ -196,32 +224,25 @@ impl Lifter<'_> {
             return Err(Cause::Vectorised.because("the loops already work on vectors"));
         }
         match effect(instruction) {
-            Effect::Pure => Ok(()),
-            Effect::MayTrap => Ok(self.offer_fetch(instruction, place)),
-            Effect::SetsErrno => Ok(self.memory.errno_calls.push(instruction)),
+            Effect::Pure => {}
+            Effect::MayTrap => self.offer_fetch(instruction, place),
+            Effect::SetsErrno => self.memory.errno_calls.push(instruction),
             Effect::Marker => {
                 let name = instruction.intrinsic().unwrap_or_default();
                 self.memory.declares_scopes |= name.contains("noalias");
                 if name.starts_with("lifetime.") {
                     self.region.scoped_objects.extend(instruction.arguments().last().map(underlying_object));
                 }
-                Ok(())
             }
             Effect::Reads | Effect::Writes if instruction.accessed().is_some() => {
-                self.read_access(instruction, place)
+                self.read_access(instruction, place)?;
             }
             Effect::Writes if instruction.memory_intrinsic().is_some() => {
-                self.read_transfer(instruction, place)
+                self.read_transfer(instruction, place)?
             }
-            _ if instruction.is(Op::Call) => Err(unknown_call(instruction)),
-            _ => Err(Cause::Ordered.because(match instruction.op() {
-                Some(Op::Alloca) => "the loops allocate on the stack",
-                Some(Op::Load | Op::Store | Op::Fence | Op::CmpXchg | Op::AtomicRmw) => {
-                    "the loops hold a volatile or atomic access, whose order is fixed"
-                }
-                _ => "the loops handle exceptions or read variable arguments",
-            })),
+            _ => return Err(unmovable(instruction)),
         }
+        Ok(())
     }
 
     /// Sends control on from a block whose terminator is not its loop's exit test.
@@ -238,8 +259,10 @@ impl Lifter<'_> {
                 _ => Err(Cause::Control.because("the loops hold a switch, an indirect branch or a return")),
             };
         };
-        let is_side_exit =
-            |to: Block| frontier.level.map_or(is_dead_end(to), |id| !self.flow.contains(id, to));
+        let is_side_exit = |to: Block| {
+            frontier.level.map_or(is_dead_end(to), |id| !self.flow.contains(id, to))
+                || !self.flow.dominates(self.region.entry, to)
+        };
         if let Some(side) = targets.iter().position(|&to| is_side_exit(to)) {
             let needs = (self.guarantee(test, side == 1))
                 .ok_or_else(|| Cause::Exit.because("the loops can be left early, on a test of their data"))?;
@@ -276,6 +299,10 @@ impl Lifter<'_> {
         self.flow.loop_of(block).is_some_and(|id| self.flow.loops[id].header == block)
     }
 
+    fn is_back_edge(&self, to: Block, frontier: &Frontier) -> bool {
+        !self.open_loops.is_empty() && frontier.level.is_some_and(|id| self.flow.loops[id].header == to)
+    }
+
     fn follow(
         &mut self,
         from: Block,
@@ -284,8 +311,7 @@ impl Lifter<'_> {
         share: u128,
         frontier: &mut Frontier,
     ) -> Result<(), Refusal> {
-        let is_back_edge =
-            !self.open_loops.is_empty() && frontier.level.is_some_and(|id| self.flow.loops[id].header == to);
+        let is_back_edge = self.is_back_edge(to, frontier);
         if edge.domain.is_empty() && !is_back_edge {
             self.region.side_exits.push(to);
         } else if !is_back_edge {
@@ -309,6 +335,17 @@ impl Lifter<'_> {
         place.share += share;
         Ok(place)
     }
+}
+
+fn unmovable(instruction: Value) -> Refusal {
+    Cause::Ordered.because(match instruction.op() {
+        Some(Op::Call) => return unknown_call(instruction),
+        Some(Op::Alloca) => "the loops allocate on the stack",
+        Some(Op::Load | Op::Store | Op::Fence | Op::CmpXchg | Op::AtomicRmw) => {
+            "the loops hold a volatile or atomic access, whose order is fixed"
+        }
+        _ => "the loops handle exceptions or read variable arguments",
+    })
 }
 
 pub fn unknown_call(call: Value) -> Refusal {

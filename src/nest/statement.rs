@@ -149,6 +149,20 @@ impl Operation {
 }
 
 impl Access {
+    /// With no subscripts yet, and no instruction behind it.
+    pub fn new(array: usize, is_write: bool, ty: Ty, offset: Option<Poly>) -> Access {
+        Access {
+            array,
+            is_write,
+            ty,
+            offset,
+            subscripts: Vec::new(),
+            width: 1,
+            source: None,
+            is_reduction: false,
+        }
+    }
+
     pub fn is_same_cell(&self, other: &Access) -> bool {
         self.offset.is_some() && (self.array, self.ty, &self.offset) == (other.array, other.ty, &other.offset)
     }
