@@ -7,7 +7,9 @@ use crate::lift::Lifted;
 use crate::lower::{Program, lower};
 use crate::nest::{Cause, Checks, Dependence, Legal, Nest, Reason, Schedule, Tree};
 use crate::plan::{Goal, Plan, Settings, plan};
-use crate::transform::{contract, simplify_scalars, split_index_sets, transform_names};
+use crate::transform::{
+    contract, drop_degenerate_sizes, simplify_scalars, split_index_sets, transform_names,
+};
 use itertools::Itertools;
 
 pub struct Rebuilt {
@@ -38,8 +40,11 @@ fn planned(
 
 impl Rebuilt {
     pub fn of(mut lifted: Lifted, flow: &Flow, settings: &Settings, solver: &Solver) -> Attempt {
-        let relies_on_rows = simplify_scalars(&mut lifted.nest, solver);
         let may_split = matches!(settings.goal, Goal::Fastest | Goal::Random(_));
+        if may_split {
+            drop_degenerate_sizes(&mut lifted.nest, solver);
+        }
+        let relies_on_rows = simplify_scalars(&mut lifted.nest, solver);
         let split = may_split.then(|| split_index_sets(&lifted.nest, solver)).flatten();
         let whole = planned(lifted.nest.clone(), None, settings, solver);
         let best = match (whole, split.and_then(|split| planned(split, None, settings, solver).ok())) {

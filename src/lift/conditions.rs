@@ -11,6 +11,9 @@ use itertools::Itertools;
 /// How many dominators of the region are searched for facts about its parameters.
 const CONTEXT_REACH: usize = 24;
 
+/// A size that is compared with more than this is likelier to be a mode.
+const MAX_START: i64 = 1;
+
 #[derive(Clone, Default)]
 pub struct Condition {
     pub holds: Set,
@@ -95,7 +98,7 @@ impl Lifter<'_> {
                 Some(this.condition_that(a.0, !a.1)?.and(this.condition_that(b.0, !b.1)?, solver).not(solver))
             }
             Logic::Compare(predicate, left, right) => this.comparison(predicate, left, right),
-            Logic::Other(..) => None,
+            Logic::Other(flag, truth) => this.flag_condition(flag, truth),
         });
         found.filter(|found| found.holds.len() <= MAX_PIECES).or_else(|| {
             // Read as a signed number, a true flag is -1.
@@ -105,6 +108,16 @@ impl Lifter<'_> {
                 needs: Vec::new(),
             })
         })
+    }
+
+    /// A flag that is a known constant in each iteration.
+    fn flag_condition(&mut self, flag: Value, truth: bool) -> Option<Condition> {
+        let symbol = self.symbol(if flag.is(Op::Trunc) { flag.operand(0) } else { flag })?;
+        let mut holds = Set::new();
+        for case in &symbol.cases {
+            holds.extend((case.value.as_constant()? & 1 == i128::from(truth)).then(|| case.when.clone()));
+        }
+        Some(Condition { holds, needs: symbol.needs.clone() })
     }
 
     pub(super) fn comparison(
@@ -169,10 +182,14 @@ impl Lifter<'_> {
         })
     }
 
-    /// `n != 0` ahead of a loop, read as `n > 0`: sizes are not negative.
+    /// `n != 1` ahead of a loop that starts at 1, read as `n > 1`: a limit is not below its start.
     pub(super) fn size_test(&mut self, value: Value, truth: bool) -> Option<Condition> {
-        let Logic::Compare(Predicate::Ne, size, zero) = Logic::of(value, truth) else { return None };
-        self.comparison(Predicate::Ugt, size, zero).filter(|_| zero.as_int() == Some(0))
+        let Logic::Compare(Predicate::Ne, size, start) = Logic::of(value, truth) else { return None };
+        start.as_int().filter(|start| (0..=MAX_START).contains(start))?;
+        let mut condition = self.comparison(Predicate::Ugt, size, start)?;
+        let too_small = self.comparison(Predicate::Ult, size, start)?.holds;
+        condition.needs.extend(too_small.iter().map(|piece| need(Reason::TripCount, Claim::Never, piece)));
+        Some(condition)
     }
 
     /// What makes `value` have this truth value in every iteration. Unlike a condition, it may compare
@@ -221,7 +238,9 @@ impl Lifter<'_> {
             let rooms = match predicate {
                 _ if !case.value.is_linear_in_iterators() => return None,
                 Predicate::Eq => return None,
-                // A counter that must not meet a limit stays short of it.
+                // A counter that must not meet the largest unsigned value, which reads as -1, stays above that.
+                Predicate::Ne if right.as_int() == Some(-1) && varying.leading().1 > 0 => case.value + -1,
+                // One that must not meet a limit stays short of it.
                 Predicate::Ne if !varying.is_zero() => &case.value * -varying.leading().1.signum() + -1,
                 Predicate::Ne if right.as_int() == Some(0) && !left.ty().is_pointer() => case.value + -1,
                 Predicate::Ne => return None,

@@ -102,7 +102,9 @@ impl Lifter<'_> {
     /// Puts each fetch among the assumptions, where the source gets to it.
     pub(super) fn place_fetches(&mut self) -> Result<(), Refusal> {
         let chosen = self.choose_offers()?;
+        let are_reloads_safe = self.protect_reloads()?;
         let is_undisturbed = self.region.side_exits.is_empty()
+            && are_reloads_safe
             && chosen
                 .iter()
                 .flat_map(|&(_, offer)| self.reads_by(offer))
@@ -115,12 +117,27 @@ impl Lifter<'_> {
             let mut steps = vec![need(Reason::InvariantLoad, Claim::Fetch(param), domain)];
             let first_touch = self.reads_by(offer).next().and_then(|read| read.assumptions.clone().next());
             if let Some(Claim::Touches(touch)) = first_touch.map(|at| &self.nest.assumptions[at].claim) {
-                let fetched = Claim::Touches(Touch { is_fetch: true, ..touch.clone() });
-                steps.push(need(Reason::InvariantLoad, fetched, &System::new()));
+                steps.push(fetched(touch));
             }
             self.nest.assumptions.splice(position..position, steps);
         }
         Ok(())
+    }
+
+    /// Has the cells of reloaded values tested like those of fetched ones. Returns whether none needs that.
+    fn protect_reloads(&mut self) -> Result<bool, Refusal> {
+        let reloads = self.memory.uses.iter().filter(|used| self.memory.reloads.contains(&used.instruction));
+        let unstable = reloads.clone().filter(|read| read.exposed_to.contains(&read.array)).collect_vec();
+        if !unstable.is_empty() {
+            self.lessons.varying.extend(unstable.iter().map(|read| read.instruction));
+            return Err(self.lessons.start_again());
+        }
+        for at in reloads.clone().flat_map(|read| read.assumptions.clone()) {
+            if let Claim::Touches(touch) = &self.nest.assumptions[at].claim {
+                self.nest.assumptions[at] = fetched(touch);
+            }
+        }
+        Ok(reloads.clone().all(|read| read.exposed_to.is_empty()))
     }
 
     fn treat_as_varying(&mut self, param: Var) -> Refusal {
@@ -132,4 +149,9 @@ impl Lifter<'_> {
         }
         self.lessons.start_again()
     }
+}
+
+/// The same bytes, as those of a parameter.
+fn fetched(touch: &Touch) -> Assumption {
+    need(Reason::InvariantLoad, Claim::Touches(Touch { is_fetch: true, ..touch.clone() }), &System::new())
 }

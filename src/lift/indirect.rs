@@ -16,7 +16,7 @@ const MAX_TABLE_BITS: u32 = 12;
 pub struct Unknowns {
     count: usize,
     /// Every iteration has values of the unknowns that meet these, given `needs`.
-    ranges: System,
+    pub ranges: System,
     needs: Vec<Assumption>,
 }
 

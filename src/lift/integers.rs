@@ -86,10 +86,8 @@ impl Lifter<'_> {
                 arithmetic(Op::Add, &*operand(self, 0)?, &*operand(self, 1)?, Flags::NSW | Flags::NUW, bits)
             }
             Op::Or => {
-                let low = constant().filter(|&low| low >= 0)?;
-                let is_clear = |case: &Case| 1 << case.value.content().trailing_zeros().min(64) > low;
-                operand(self, 0)?
-                    .map(|c| is_clear(c).then(|| (c.value.clone() + low, c.is_signed, c.is_unsigned)))
+                let (a, b) = (operand(self, 0)?, operand(self, 1)?);
+                self.packed(&a, &b, value).or_else(|| self.packed(&b, &a, value))
             }
             Op::And => masked(&*operand(self, 0)?, constant()?),
             // A sign extension in disguise.
@@ -170,6 +168,25 @@ impl Lifter<'_> {
             let index = if from < bits { extended(&index, from, true)? } else { (*index).clone() };
             let term = arithmetic(Op::Mul, &index, &Symbol::constant(scale.into()), flags, bits)?;
             arithmetic(Op::Add, &sum, &term, flags, bits)
+        })
+    }
+
+    /// The sum that an `or` is, if `low` stays within bits that are clear in `high`.
+    fn packed(&self, high: &Symbol, low: &Symbol, or: Value) -> Option<Symbol> {
+        let ranges = self.unknowns.as_ref().map_or(&[][..], |unknowns| &unknowns.ranges);
+        high.zip(low, |high, low| {
+            let (form, room) =
+                (low.value.as_affine()?, 1i64 << high.value.content().trailing_zeros().min(48));
+            let fits = |piece: &System| {
+                let known = [piece, ranges, &low.when].concat();
+                self.solver.implies(&known, &form) && self.solver.implies(&known, &(-&form + (room - 1)))
+            };
+            let is_signed = high.is_signed && low.is_signed;
+            let is_unsigned = high.is_unsigned && low.is_unsigned;
+            self.domain_of(or)
+                .iter()
+                .all(fits)
+                .then(|| (high.value.clone() + &low.value, is_signed, is_unsigned))
         })
     }
 

@@ -10,7 +10,7 @@ use crate::ir::{MemoryIntrinsic, Op, Value};
 use crate::nest::{Array, Cause, Claim, Home, Reason, Refusal, Touch};
 use indexmap::IndexSet;
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Where an access goes, in the iterations of `when`.
 #[derive(Clone)]
@@ -44,6 +44,8 @@ pub struct Memory {
     pub declares_scopes: bool,
     pub uses: Vec<Use>,
     pub offers: Vec<Offer>,
+    /// Loads that are taken to give what a load ahead of the region gave.
+    pub reloads: FxHashSet<Value>,
 }
 
 impl Lifter<'_> {

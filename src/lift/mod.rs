@@ -7,6 +7,7 @@ mod bounds;
 mod conditions;
 mod fetch;
 mod holders;
+mod inclusive;
 mod indirect;
 mod induction;
 mod integers;

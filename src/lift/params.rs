@@ -1,12 +1,16 @@
 //! Parameters: values that stay the same while the nest runs, wherever the source computes them.
 
-use super::Lifter;
+use super::{Lifter, MAX_CHAIN};
 use crate::affine::{Aff, Poly, Var};
 use crate::analysis::effects::{Effect, effect};
 use crate::ir::{Op, Predicate, Type, Value};
 use crate::nest::Param;
+use indexmap::IndexSet;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
+
+/// How many blocks ahead of the region are searched for a load that it repeats.
+const LOOK_BACK: usize = 4;
 
 /// How the emitter gets a parameter, ahead of the loops.
 #[derive(Clone)]
@@ -139,16 +143,14 @@ impl Lifter<'_> {
     fn find_invariant(&mut self, value: Value) -> Option<Var> {
         let param = match effect(value) {
             _ if self.lessons.varying.contains(&value) => return None,
-            _ if value.is(Op::Phi) => {
-                let inputs = value.incoming().map(|(input, _)| input).filter(|&input| input != value);
-                return inputs.map(|input| self.invariant(input)).all_equal_value().ok()?;
-            }
+            _ if value.is(Op::Phi) => return self.invariant_phi(value),
             Effect::Reads if value.is(Op::Load) && value.operand(0).ty().address_space() == 0 => {
-                let address = self.symbol(value.operand(0))?;
-                ParamValue::Loaded {
-                    load: value,
-                    address: address.single().filter(|a| a.is_parametric())?.clone(),
+                let address = self.symbol(value.operand(0))?.single().filter(|a| a.is_parametric())?.clone();
+                if let Some(earlier) = self.loaded_ahead(value.ty(), &address) {
+                    self.memory.reloads.insert(value);
+                    return self.invariant(earlier);
                 }
+                ParamValue::Loaded { load: value, address }
             }
             Effect::Pure | Effect::MayTrap => {
                 let operands =
@@ -158,6 +160,40 @@ impl Lifter<'_> {
             _ => return None,
         };
         Some(self.lessons.params.intern(param))
+    }
+
+    /// The parameter that a web of phis passes round, if it is the only value to enter the web.
+    fn invariant_phi(&mut self, phi: Value) -> Option<Var> {
+        let (mut web, mut visited, mut found) = (IndexSet::from([phi]), 0, None);
+        while let Some(&value) = web.get_index(visited) {
+            visited += 1;
+            if value.is(Op::Phi) && self.is_inside(value) && !self.lessons.varying.contains(&value) {
+                web.extend(value.incoming().map(|(input, _)| input));
+                continue;
+            }
+            let param = self.invariant(value)?;
+            if *found.get_or_insert(param) != param {
+                return None;
+            }
+        }
+        found
+    }
+
+    /// A load from `address` on the way to the region, after which nothing is written.
+    fn loaded_ahead(&mut self, ty: Type, address: &Poly) -> Option<Value> {
+        let blocks =
+            std::iter::successors(Some(self.region.entry), |block| block.predecessors().exactly_one().ok());
+        let backwards =
+            blocks.take(LOOK_BACK).flat_map(|block| block.instructions().collect_vec().into_iter().rev());
+        let is_harmless = |&earlier: &Value| {
+            matches!(effect(earlier), Effect::Pure | Effect::MayTrap | Effect::Marker | Effect::Reads)
+        };
+        let mut loads =
+            backwards.take(MAX_CHAIN).take_while(is_harmless).filter(|v| v.is(Op::Load) && v.ty() == ty);
+        loads.find(|load| {
+            self.symbol(load.operand(0))
+                .is_some_and(|own| own.needs.is_empty() && own.single() == Some(address))
+        })
     }
 
     /// `value` as an affine form, with its awkward invariant terms gathered into one new parameter.

@@ -19,7 +19,9 @@ use indexmap::IndexSet;
 use itertools::Itertools;
 
 impl Lifter<'_> {
+    /// Also true of an extension of one.
     pub(super) fn is_running_counter(&self, value: Value) -> bool {
+        let value = if value.is(Op::SExt) || value.is(Op::ZExt) { value.operand(0) } else { value };
         self.probes.contains_key(&value) || self.lessons.steps.get(&value).is_some_and(Option::is_some)
     }
 
@@ -43,7 +45,8 @@ impl Lifter<'_> {
                     self.probes.insert(phi, param);
                     Some(Symbol::of(param.into(), !is_pointer, is_pointer))
                 }
-                None => self.symbol(next).and_then(|next| self.follower(&start, &next, index)),
+                None => (self.inclusive(phi, index, blocks))
+                    .or_else(|| self.symbol(next).and_then(|next| self.follower(&start, &next, index))),
             };
             self.define(phi, symbol);
         }
@@ -59,7 +62,9 @@ impl Lifter<'_> {
                 Some(Op::Phi) if value.block() != phi.block() => {
                     chain.extend(value.incoming().map(|(input, _)| input));
                 }
-                Some(Op::Gep | Op::BitCast) => chain.extend([value.operand(0)]),
+                Some(Op::Gep | Op::BitCast | Op::Trunc | Op::SExt | Op::ZExt) => {
+                    chain.extend([value.operand(0)])
+                }
                 Some(Op::Add | Op::Sub) if self.symbol(value.operand(1)).is_some() => {
                     chain.extend([value.operand(0)]);
                 }

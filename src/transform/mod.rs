@@ -1,11 +1,13 @@
 //! What may be done to a nest, without regard to profit. Knows nothing of LLVM or of the machine.
 //!
-//! `scalars`, `split` and `contract` rewrite the statements. The rest offers the parts that schedules are made of:
+//! `degenerate`, `scalars`, `split` and `contract` rewrite the statements.
+//! The rest offers the parts that schedules are made of:
 //! a `Group` falls into components (distribution), or shares a `Band` of loops (fusion, shifting and
 //! skewing) that may then be permuted, tiled and run in lockstep.
 
 mod band;
 mod contract;
+mod degenerate;
 mod group;
 mod names;
 mod scalars;
@@ -13,6 +15,7 @@ mod split;
 
 pub use band::Dimension;
 pub use contract::contract;
+pub use degenerate::drop_degenerate_sizes;
 pub use group::Group;
 pub use names::transform_names;
 pub use scalars::simplify_scalars;

@@ -4,6 +4,7 @@ mod command_line;
 mod docs;
 mod engine;
 mod files;
+mod front_ends;
 mod inspection;
 mod layering;
 mod library;
