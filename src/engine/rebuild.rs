@@ -126,6 +126,8 @@ impl Rebuilt {
         let (nest, schedule) = (&self.lifted.nest, self.legal.schedule());
         let mut transforms = transform_names(nest, schedule);
         transforms.extend(&self.rewrites);
+        // The same order gains when accesses and tests leave the loops.
+        transforms.extend(transforms.is_empty().then_some("promote"));
         let checks = self.checks.tests().map(|(reason, test)| {
             let (kind, purpose) = reason.describe();
             (kind, format!("{purpose}: {}", nest.describe_test(test)))

@@ -92,7 +92,7 @@ pub fn plan(
     let (goal, hints, domains) = (settings.goal, nest.hints, Domains::of(nest, solver));
     let is_free = goal.transform().is_none();
     let is_forced = settings.ignore_cost || given.is_some() || matches!(goal, Goal::Random(_));
-    let model = Model::new(nest, &settings.machine, domains.sizes(f64::INFINITY, is_forced));
+    let model = Model::new(nest, &settings.machine, domains.sizes(|_| f64::INFINITY, is_forced));
     let menu = Menu {
         permutes: (is_free || goal == Goal::Interchange) && !hints.no_interchange,
         distributes: !hints.no_distribution,
@@ -118,7 +118,7 @@ pub fn plan(
     });
     // The model knows only the kinds of schedule that the search makes.
     let cycles =
-        if is_given { (0.0, 0.0) } else { (model.cycles(&schedule, &[]), model.cycles(&source, &[])) };
+        if is_given { (0.0, 0.0) } else { (model.cycles(&schedule, &[]), model.source_cycles(&source)) };
     let schedule = match goal {
         Goal::Random(seed) if !is_given => nest.random_schedule(schedule, seed, dependences, solver),
         _ => schedule,
@@ -127,7 +127,8 @@ pub fn plan(
         return Err(Cause::Limit.because("the work budget ran out while planning"));
     }
     let names = transform_names(nest, &schedule);
-    let is_different = goal.transform().map_or(!names.is_empty(), |wanted| names.contains(&wanted));
+    let is_different =
+        goal.transform().map_or(!names.is_empty() || cycles.0 < cycles.1, |wanted| names.contains(&wanted));
     if !is_given
         && !(is_different
             && (is_forced || cycles.0 <= cycles.1 * if is_free { WORTHWHILE } else { TOLERABLE }))

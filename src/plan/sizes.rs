@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 
 const TIME_STEPS: f64 = 64.0;
 const WINDOW: f64 = 5.0;
+const BAND: f64 = 16.0;
 /// By the rank of the array.
 const SIDES: [f64; 4] = [4_000_000.0, 2000.0, 200.0, 100.0];
 /// For the side of a matrix under cubic work, and for a stride that bounds no loop.
@@ -96,13 +97,24 @@ impl Domains {
         for param in lengths.chain(domains.extents.iter().flatten()).flat_map(Aff::vars) {
             domains.guesses.entry(param).or_insert(2.0);
         }
+        // What only ties one counter to another is the width of a band.
+        let ties =
+            nest.statements.iter().flat_map(|statement| &statement.domain).filter(|c| !c.is_parametric());
+        for param in ties.flat_map(Aff::vars).filter(|var| var.is_param()) {
+            domains.guesses.entry(param).or_insert(BAND);
+        }
         domains
     }
 
-    /// The sizes if no unknown one exceeds `limit`. With `stretch`, short constant loops count as long.
-    pub fn sizes(&self, limit: f64, stretch: bool) -> Sizes {
+    /// The parameters that decide the size of the nest, with the guess for each.
+    pub fn guesses(&self) -> impl Iterator<Item = (Var, f64)> {
+        self.guesses.iter().map(|(&param, &guess)| (param, guess)).sorted_by_key(|&(param, _)| param)
+    }
+
+    /// The sizes if no parameter exceeds its `limit`. With `stretch`, short constant loops count as long.
+    pub fn sizes(&self, limit: impl Fn(Var) -> f64, stretch: bool) -> Sizes {
         let values: FxHashMap<Var, f64> =
-            self.guesses.iter().map(|(&param, guess)| (param, guess.min(limit))).collect();
+            self.guesses.iter().map(|(&param, guess)| (param, guess.min(limit(param)))).collect();
         let shapes = self.bounds.iter().map(|bounds| {
             let (mut middles, mut shape) = (
                 Vec::new(),

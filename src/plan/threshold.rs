@@ -3,7 +3,7 @@
 use super::Machine;
 use super::cost::Model;
 use super::sizes::Domains;
-use crate::affine::{Aff, Poly, System};
+use crate::affine::{Aff, Poly, System, Var};
 use crate::nest::{Assumption, Claim, Nest, Reason, Tree};
 use itertools::Itertools;
 
@@ -11,6 +11,7 @@ use itertools::Itertools;
 const ENTRY_CYCLES: f64 = 150.0;
 /// The model is rough on small nests, so the new loops must win there by this much.
 const MARGIN: f64 = 1.2;
+const THIN: [f64; 7] = [2.0, 3.0, 4.0, 8.0, 16.0, 32.0, 64.0];
 const SIDES: [f64; 13] =
     [4.0, 8.0, 12.0, 16.0, 24.0, 32.0, 64.0, 128.0, 256.0, 512.0, 4096.0, 32768.0, 262144.0];
 
@@ -23,12 +24,13 @@ pub fn size_conditions(
     busiest: usize,
 ) -> Vec<Assumption> {
     let (source, schedule) = schedules;
-    let wins_at = |&side: &f64| {
-        let model = Model::new(nest, machine, domains.sizes(side, false));
-        (model.cycles(schedule, &[]) + ENTRY_CYCLES) * MARGIN < model.cycles(source, &[])
+    let gain = |limit: &dyn Fn(Var) -> f64| {
+        let model = Model::new(nest, machine, domains.sizes(limit, false));
+        model.source_cycles(source) / (model.cycles(schedule, &[]) + ENTRY_CYCLES)
     };
-    let side = SIDES.get(SIDES.partition_point(|side| !wins_at(side))).copied().unwrap_or(f64::INFINITY);
-    let sizes = domains.sizes(side, false);
+    let side =
+        SIDES.get(SIDES.partition_point(|&side| gain(&|_| side) < MARGIN)).copied().unwrap_or(f64::INFINITY);
+    let sizes = domains.sizes(|_| side, false);
     let (mut work, mut least_work, mut claims) = (Poly::from(1), 1.0, Vec::new());
     let loops = nest.statements[busiest].loops.iter().enumerate();
     let extents = loops.filter_map(|(depth, &index)| Some((depth, domains.extents[index].as_ref()?)));
@@ -41,6 +43,16 @@ pub fn size_conditions(
         // Loops that index nothing do not make the data larger, but the work; three sizes say enough.
         if work.degree() < 3 {
             (work, least_work) = (&work * &extent.into(), least_work * there);
+        }
+    }
+    // A nest can be large and still too thin in one direction.
+    for (param, guess) in domains.guesses() {
+        let loses_at = |&length: &f64| {
+            length < guess && gain(&|var| if var == param { length } else { f64::INFINITY }) < 1.0
+        };
+        if loses_at(&THIN[0]) {
+            let least = THIN.get(THIN.partition_point(loses_at)).map_or(guess, |length| length.min(guess));
+            claims.push(Poly::from(param) + -(least as i128));
         }
     }
     if work.degree() > 0 {

@@ -24,9 +24,9 @@ fn canonical_form(function: Function) -> (Flow, bool) {
     (flow, changed)
 }
 
-/// Whether the nest engine emitted this loop, in the form that it should keep.
+/// Whether the nest engine has dealt with this loop: it is new and final, or only a fallback.
 fn is_final(flow: &Flow, id: LoopId) -> bool {
-    flow.hint(id, "loopwright.done").is_some() && flow.hint(id, "llvm.loop.isvectorized").is_some()
+    flow.hint(id, "loopwright.done").is_some()
 }
 
 fn optimises_for_size(function: Function) -> bool {

@@ -6,7 +6,7 @@ use crate::nest::{Loop, LoopKind, Statement};
 use smallvec::{SmallVec, smallvec};
 
 /// LLVM unrolls constant inner loops completely up to about this many operations.
-const UNROLLED_OPERATIONS: f64 = 280.0;
+pub const UNROLLED_OPERATIONS: f64 = 280.0;
 /// Lockstep code is unrolled only around loops this short.
 const UNROLLED_IN_LOCKSTEP: f64 = 8.0;
 

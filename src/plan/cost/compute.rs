@@ -1,6 +1,6 @@
 //! The time that a schedule's bodies take with their data in the first-level cache, edges included.
 
-use super::body::{Body, Level, Levels, Member, innermost};
+use super::body::{Body, Level, Levels, Member, UNROLLED_OPERATIONS, innermost};
 use super::chains::total_latency;
 use super::{Model, Numbers};
 use crate::affine::{Aff, Var};
@@ -53,7 +53,7 @@ impl Model<'_> {
                 }
             }
         }
-        let is_alone = ids.len() == trees.len();
+        let is_alone = Tree::loops(trees).all(|inner| self.unrolled_size(inner) <= UNROLLED_OPERATIONS);
         while let Some(first) =
             ids.iter().copied().max_by(|&a, &b| self.shapes[a].count.total_cmp(&self.shapes[b].count))
         {
@@ -66,6 +66,19 @@ impl Model<'_> {
                 .unwrap_or(f64::INFINITY);
         }
         total
+    }
+
+    /// The operations of a loop if it is written out in full; infinite unless its length is a constant.
+    fn unrolled_size(&self, inner: &Loop) -> f64 {
+        let id = inner.rows[0].0;
+        let Some(trip) = inner.axis(id).and_then(|depth| self.fixed_extent(id, depth)) else {
+            return f64::INFINITY;
+        };
+        let size = |tree: &Tree| match tree {
+            Tree::Statement(id) => self.nest.statements[*id].operations.len() as f64,
+            Tree::Loop(inner) => self.unrolled_size(inner),
+        };
+        trip as f64 * inner.body.iter().map(size).sum::<f64>()
     }
 
     fn body_cycles(&self, ids: &[usize], count: f64, is_alone: bool, path: &[&Loop]) -> Option<f64> {
@@ -168,7 +181,8 @@ impl Body<'_, '_> {
         };
         let is_clear = |member: &Member| {
             let statement = member.statement;
-            statement.accesses.iter().zip(&member.strides).all(is_suited)
+            !self.model.is_hindered(statement)
+                && statement.accesses.iter().zip(&member.strides).all(is_suited)
                 && statement
                     .operations
                     .iter()

@@ -12,9 +12,10 @@ mod ports;
 use super::Machine;
 use super::sizes::{Shape, Sizes};
 use crate::affine::Var;
-use crate::nest::{Access, Loop, Nest, Statement, Tree};
+use crate::nest::{Access, Assumption, Claim, Loop, Nest, Reason, Statement, Tree};
 use itertools::Itertools;
 use smallvec::SmallVec;
+use std::cell::Cell;
 
 /// The share of the lesser of computing time and memory time that the greater fails to hide.
 const EXPOSED: f64 = 0.35;
@@ -32,6 +33,8 @@ pub struct Model<'a> {
     walks: Vec<Vec<memory::Walk>>,
     /// By array: the statements that use it.
     users: Vec<Vec<usize>>,
+    /// Set while the source is priced.
+    is_source: Cell<bool>,
 }
 
 /// An access's offset in numbers.
@@ -83,6 +86,7 @@ impl<'a> Model<'a> {
             addresses,
             users: users.collect(),
             shapes: sizes.shapes,
+            is_source: Cell::new(false),
         }
     }
 
@@ -102,6 +106,28 @@ impl<'a> Model<'a> {
     /// The extent, if it is a constant of the source.
     pub fn fixed_extent(&self, statement: usize, depth: usize) -> Option<i64> {
         self.shapes[statement].is_fixed[depth].then(|| self.extent(statement, depth) as i64)
+    }
+
+    /// The cycles of the source's own loops, which lack what the run-time check establishes.
+    pub fn source_cycles(&self, source: &[Tree]) -> f64 {
+        self.is_source.set(true);
+        let cycles = self.cycles(source, &[]);
+        self.is_source.set(false);
+        cycles
+    }
+
+    /// Whether LLVM's vectoriser would give up on a statement as the source has it: for an early exit, a size
+    /// that is read again and again, or a sum that stays in memory.
+    fn is_hindered(&self, statement: &Statement) -> bool {
+        let is_obstacle = |assumption: &Assumption| match &assumption.claim {
+            Claim::Touches(touch) => touch.is_fetch && !touch.apart_from.contains(&statement.target().array),
+            _ => assumption.reason == Reason::NoExit,
+        };
+        // A sum that was moved out of a register is read and written on behalf of one and the same store.
+        let is_in_memory =
+            |access: &Access| access.is_reduction && access.source != statement.target().source;
+        self.is_source.get()
+            && (self.nest.assumptions.iter().any(is_obstacle) || statement.accesses.iter().any(is_in_memory))
     }
 
     /// The cycles of all executions of `trees`, which stand inside `around`.
