@@ -161,6 +161,14 @@ impl Domains {
     }
 }
 
+impl Shape {
+    /// The length of a loop when it is innermost. Across a narrow band it is short, whichever way it runs.
+    pub fn innermost_trip(&self, depth: usize) -> f64 {
+        let density = self.count / self.extents.iter().product::<f64>();
+        self.trips[depth].min((self.extents[depth] * density * 4.0).max(1.0))
+    }
+}
+
 impl Sizes {
     pub fn value(&self, param: Var) -> f64 {
         self.values.get(&param).copied().unwrap_or(STRIDE)

@@ -9,11 +9,10 @@ use itertools::Itertools;
 
 /// The cycles of a typical run-time check and of setting up the new loops.
 const ENTRY_CYCLES: f64 = 150.0;
-/// The model is rough on small nests, so the new loops must win there by this much.
-const MARGIN: f64 = 1.2;
+/// The lengths tried for one parameter alone, and for all at once.
 const THIN: [f64; 7] = [2.0, 3.0, 4.0, 8.0, 16.0, 32.0, 64.0];
-const SIDES: [f64; 13] =
-    [4.0, 8.0, 12.0, 16.0, 24.0, 32.0, 64.0, 128.0, 256.0, 512.0, 4096.0, 32768.0, 262144.0];
+const SIDES: [f64; 14] =
+    [4.0, 8.0, 12.0, 16.0, 24.0, 32.0, 64.0, 128.0, 256.0, 512.0, 1024.0, 4096.0, 32768.0, 262144.0];
 
 /// Conditions on the parameters under which `schedule` is expected to beat the source.
 pub fn size_conditions(
@@ -29,7 +28,7 @@ pub fn size_conditions(
         model.source_cycles(source) / (model.cycles(schedule, &[]) + ENTRY_CYCLES)
     };
     let side =
-        SIDES.get(SIDES.partition_point(|&side| gain(&|_| side) < MARGIN)).copied().unwrap_or(f64::INFINITY);
+        SIDES.get(SIDES.partition_point(|&side| gain(&|_| side) < 1.0)).copied().unwrap_or(f64::INFINITY);
     let sizes = domains.sizes(|_| side, false);
     let (mut work, mut least_work, mut claims) = (Poly::from(1), 1.0, Vec::new());
     let loops = nest.statements[busiest].loops.iter().enumerate();

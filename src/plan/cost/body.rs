@@ -96,8 +96,12 @@ impl Body<'_, '_> {
         for (position, outer) in path.iter().enumerate().filter(|(_, outer)| !outer.kind.is_tile()) {
             let axis =
                 outer.axis(first.id).filter(|_| first.steps.iter().any(|step| step[levels.len()] != 0.0));
-            let (whole, is_fixed) =
-                axis.map_or((1.0, false), |depth| (shape.trips[depth], shape.is_fixed[depth]));
+            let (whole, is_fixed) = axis.map_or((1.0, false), |depth| {
+                (
+                    if position + 1 == path.len() { shape.innermost_trip(depth) } else { shape.trips[depth] },
+                    shape.is_fixed[depth],
+                )
+            });
             let tiles =
                 path[..position].iter().filter(|tile| tile.kind.is_tile() && tile.axis(first.id) == axis);
             let (trip, is_exact) = match tiles.map(|tile| tile.kind.span() as f64).fold(whole, f64::min) {

@@ -9,6 +9,8 @@ const STORE_TO_LOAD: f64 = 5.0;
 const FAILED_FORWARDING: f64 = 12.0;
 /// How many operations the processor can look past a chain that is waiting.
 const WINDOW: f64 = 160.0;
+/// Runs of a loop that are shorter than this many operations overlap with one another.
+const RUN_OVERLAP: f64 = 400.0;
 
 fn latency(operation: &Operation) -> f64 {
     match operation.node {
@@ -120,7 +122,7 @@ impl Body<'_, '_> {
             };
             return FAILED_FORWARDING * repeats + through + operations / 4.0;
         }
-        let overlap = (level.trip / level.span() * operations / WINDOW).min(1.0);
+        let overlap = (level.trip / level.span() * operations / RUN_OVERLAP).min(1.0);
         f64::max(serial, carried * repeats * overlap * if level.lanes > 1.0 { 1.0 } else { level.copies })
     }
 }

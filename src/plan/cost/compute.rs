@@ -9,6 +9,8 @@ use smallvec::SmallVec;
 
 /// Entering and leaving a loop, with its share of a mispredicted branch.
 const LOOP_START: f64 = 10.0;
+/// The slow loop's runs are short, so each instance bears a good part of its tests.
+const EDGE_CONTROL: f64 = 1.0;
 /// A statement that runs less than this share of its body's busiest is left to the slow loop.
 const RARE: f64 = 0.2;
 /// The chance that a length is not a whole number of vectors.
@@ -149,15 +151,14 @@ impl Body<'_, '_> {
             };
             let mut involved = (0..levels.len()).rev().filter(|&level| slope(level) != 0.0);
             let Some(inner) = involved.next() else { return 0.0 };
-            let length = (0..steps.len())
-                .filter(|&d| steps[d][inner] != 0.0)
-                .map(|d| self.model.shapes[*id].trips[d])
-                .fold(1.0, f64::max);
+            let Some(depth) = (0..steps.len()).rfind(|&depth| steps[depth][inner] != 0.0) else { return 0.0 };
+            let shape = &self.model.shapes[*id];
             // A short inner loop that slides along a long one is uneven only at the ends of that.
-            let length = involved
+            let longer = involved
                 .clone()
                 .map(|level| levels[level].trip)
-                .fold(length, |length, trip| if length * 8.0 < trip { trip } else { length });
+                .filter(|&trip| shape.extents[depth] * 8.0 < trip);
+            let length = longer.fold(shape.innermost_trip(depth), f64::max);
             involved
                 .map(|level| levels[level])
                 .filter(|level| !level.vanishes && level.span() > 1.0)
@@ -165,7 +166,7 @@ impl Body<'_, '_> {
                 .sum()
         });
         shares.sum::<f64>().min(1.0)
-            * self.members.iter().map(|member| edge_cycles(member.statement)).sum::<f64>()
+            * (EDGE_CONTROL + self.members.iter().map(|member| edge_cycles(member.statement)).sum::<f64>())
     }
 
     /// The cost if LLVM vectorises the innermost loop by itself, if it would.
