@@ -112,6 +112,11 @@ fn a_packed_copy_is_never_out_of_date() {
     assert!(packed("S0")("C(i, j) += A(i, k) * B(k, j);").gets("pack").text().contains("loopwright.scratch"));
     packed("S0 S1")("if (i == 0) B(k + 1, j) = k; C(i, j) += B(k, j);").gets("pack");
     packed("S0 S1")("C(i, j) += B(k, j); B(k, j) = i;").gets("pack");
+    let first_block = kernel("FOR(i, 0, n) FOR(k, 0, 8) FOR(j, 0, m) B(i * 8 + k, j) = B(k, j) + 1;");
+    first_block
+        .pass("loop-tile")
+        .schedule("vector 1 x 4 (j) { for pack (i) { for (k) { S0 } } }")
+        .gets("pack");
     let between = "FOR(i, 0, n) { FOR(k, 0, n) FOR(j, 0, m) C(i, j) += B(k, j); FOR(r, 0, n) FOR(s, 0, m) B(r, s) = i; }";
     let schedule =
         "tile 8 (k, S1: r) { vector 1 x 4 (j, S1: s) { for pack (i) { for (k) { S0 } for (r) { S1 } } } }";
