@@ -25,6 +25,18 @@ pub use report::{NestReport, Outcome, Transformed};
 /// The most neighbouring loops that are planned together.
 const MAX_NEIGHBOURS: usize = 8;
 
+/// How far a nest got.
+struct Attempt {
+    lifted: Option<Lifted>,
+    rebuilt: Result<Rebuilt, Refusal>,
+}
+
+impl Attempt {
+    fn success(&self) -> Option<(&Lifted, &Rebuilt)> {
+        self.lifted.as_ref().zip(self.rebuilt.as_ref().ok())
+    }
+}
+
 struct Engine<'a> {
     function: Function,
     settings: &'a Settings,
@@ -92,13 +104,18 @@ pub fn describe_dependences(function: Function) -> String {
     )
 }
 
+/// Turns a panic into its message.
+pub fn contain_panic<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(|payload| {
+        let text = payload.downcast_ref::<String>().map(String::as_str);
+        text.or_else(|| payload.downcast_ref::<&str>().copied()).unwrap_or("a panic").to_owned()
+    })
+}
+
 /// Everything up to emission leaves the IR alone, so a bug there costs only the nest.
 fn guarded<T>(step: impl FnOnce() -> Result<T, Refusal>) -> Result<T, Refusal> {
-    catch_unwind(AssertUnwindSafe(step)).unwrap_or_else(|panic| {
-        let message =
-            panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        Err(Cause::Internal.because(format!("internal error: {}", message.unwrap_or("no message"))))
-    })
+    contain_panic(step)
+        .unwrap_or_else(|message| Err(Cause::Internal.because(format!("internal error: {message}"))))
 }
 
 /// Whether the last outermost loop of a nest touches an array that an earlier one does.
@@ -133,80 +150,71 @@ impl Engine<'_> {
         Some(run)
     }
 
+    fn attempt(&self, loops: &[LoopId]) -> Attempt {
+        let solver = Solver::new(self.settings.budget);
+        let mut attempt = match self.lift(loops, &solver) {
+            Ok(mut lifted) => {
+                let rebuilt = guarded(|| Rebuilt::of(&mut lifted, &self.flow, self.settings, &solver));
+                Attempt { lifted: Some(lifted), rebuilt }
+            }
+            Err(refusal) => Attempt { lifted: None, rebuilt: Err(refusal) },
+        };
+        // A spent solver proves nothing, so whatever step gave up names the wrong cause.
+        if attempt.rebuilt.is_err() && solver.is_exhausted() {
+            attempt.rebuilt = Err(Cause::Limit.because("the work budget ran out"));
+        }
+        attempt
+    }
+
     /// Neighbours share one run-time check, so they stay together only if they are fused.
     fn try_together(&mut self, run: &[LoopId]) -> bool {
-        let solver = Solver::new(self.settings.budget);
-        let Ok(lifted) = self.lift(run, &solver) else { return false };
-        match guarded(|| {
-            Rebuilt::of(lifted, &self.flow, self.settings, &solver).map_err(|(_, refusal)| refusal)
-        }) {
-            Ok(rebuilt) if rebuilt.fuses_outermost_loops() => self.conclude(run[0], Ok(rebuilt)),
-            _ => return false,
+        let attempt = self.attempt(run);
+        let is_fused =
+            attempt.success().is_some_and(|(lifted, rebuilt)| rebuilt.fuses_outermost_loops(&lifted.nest));
+        if is_fused {
+            self.conclude(run[0], attempt);
         }
-        true
+        is_fused
     }
 
     /// Whether the loop is dealt with, so that those inside it need no visit.
     fn try_alone(&mut self, id: LoopId) -> bool {
-        let solver = Solver::new(self.settings.budget);
-        let outcome = guarded(|| {
-            Ok(Rebuilt::of(self.lift(&[id], &solver)?, &self.flow, self.settings, &solver)
-                .map_err(|(l, why)| (Some(l), why)))
-        });
-        let mut outcome = outcome.unwrap_or_else(|refusal| Err((None, refusal)));
-        // A spent solver proves nothing, so whatever step gave up names the wrong cause.
-        if let Err((_, refusal)) = &mut outcome
-            && solver.is_exhausted()
-        {
-            *refusal = Cause::Limit.because("the work budget ran out");
-        }
-        let is_final = outcome.as_ref().err().is_none_or(|(lifted, refusal)| match lifted {
-            Some(_) => [Cause::NoProfit, Cause::Dependence].iter().any(|cause| cause.is(refusal)),
-            None => Cause::Hint.is(refusal) || Cause::Done.is(refusal),
-        });
-        self.conclude(id, outcome);
+        let attempt = self.attempt(&[id]);
+        let final_causes = [Cause::NoProfit, Cause::Dependence, Cause::Hint, Cause::Done];
+        let is_final = attempt
+            .rebuilt
+            .as_ref()
+            .err()
+            .is_none_or(|refusal| final_causes.iter().any(|cause| cause.is(refusal)));
+        self.conclude(id, attempt);
         is_final
     }
 
     /// Reports on a nest, and emits it if it was rebuilt.
-    fn conclude(&mut self, first: LoopId, mut outcome: rebuild::Attempt<Option<Box<Lifted>>>) {
-        let solver = &Solver::new(self.settings.budget);
-        let number = self.reports.len() + 1;
-        if let Some((_, text)) = self.settings.schedule.as_ref().filter(|&&(wanted, _)| wanted == number) {
-            let as_told = |lifted| {
-                guarded(|| Ok(Rebuilt::as_told(lifted, text, self.settings, solver)))
-                    .map_err(|why| (None, why))?
-                    .map_err(|(lifted, why)| (Some(lifted), why))
-            };
-            outcome = match outcome {
-                Ok(Rebuilt { lifted, .. }) | Err((Some(lifted), _)) => as_told(lifted),
-                unread => unread,
-            };
+    fn conclude(&mut self, first: LoopId, mut attempt: Attempt) {
+        let (number, solver) = (self.reports.len() + 1, &Solver::new(self.settings.budget));
+        if let Some((_, text)) = self.settings.schedule.as_ref().filter(|&&(wanted, _)| wanted == number)
+            && let Some(lifted) = &mut attempt.lifted
+        {
+            attempt.rebuilt = guarded(|| Rebuilt::as_told(&mut lifted.nest, text, self.settings, solver));
         }
-        let (header, latch) = (self.flow.loops[first].header, self.flow.latch(first));
-        let instructions =
-            header.instructions().collect_vec().into_iter().rev().chain(latch.map(Block::terminator));
-        let lifted =
-            outcome.as_ref().map_or_else(|(lifted, _)| lifted.as_ref(), |rebuilt| Some(&rebuilt.lifted));
+        let nest = attempt.lifted.as_ref().map(|lifted| &lifted.nest);
         let mut report = NestReport {
             function: self.function.name(),
             number,
-            header: header.name(),
-            position: instructions
-                .filter_map(|instruction| instruction.source_position())
-                .filter(|&(_, line, _)| line > 0)
-                .min_by_key(|&(_, line, _)| line),
-            before: lifted.map_or(String::new(), |lifted| {
-                lifted.nest.pseudo_code(&lifted.nest.source_schedule(), solver)
-            }),
-            outcome: match &outcome {
-                Ok(rebuilt) => Outcome::Transformed(rebuilt.describe(solver)),
-                Err((_, refusal)) => Outcome::Refused(refusal.clone()),
+            header: self.flow.loops[first].header.name(),
+            position: self.position(first),
+            before: nest.map_or(String::new(), |nest| nest.pseudo_code(&nest.source_schedule(), solver)),
+            outcome: match &attempt.rebuilt {
+                Ok(rebuilt) => {
+                    Outcome::Transformed(rebuilt.describe(nest.expect("a nest was rebuilt"), solver))
+                }
+                Err(refusal) => Outcome::Refused(refusal.clone()),
             },
         };
-        if let Ok(Rebuilt { lifted, checks, program, .. }) = &outcome {
+        if let Some((lifted, rebuilt)) = attempt.success() {
             if (self.permit)(&report) {
-                emit(lifted, checks, program, &mut self.patches);
+                emit(lifted, &rebuilt.checks, &rebuilt.program, &mut self.patches);
                 self.taken.extend(lifted.region.blocks.iter().chain([&lifted.region.entry]));
             } else {
                 report.outcome =
@@ -214,5 +222,13 @@ impl Engine<'_> {
             }
         }
         self.reports.push(report);
+    }
+
+    /// The first source line that the loop's header or latch names.
+    fn position(&self, id: LoopId) -> Option<(String, u32, u32)> {
+        let header = self.flow.loops[id].header.instructions().collect_vec();
+        let instructions = header.into_iter().rev().chain(self.flow.latch(id).map(Block::terminator));
+        let positions = instructions.filter_map(|instruction| instruction.source_position());
+        positions.filter(|&(_, line, _)| line > 0).min_by_key(|&(_, line, _)| line)
     }
 }

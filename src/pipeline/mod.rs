@@ -13,13 +13,12 @@ pub use syntax::{Step, parse};
 pub use table::{DEFAULT_NAME, summaries};
 
 use crate::analysis::Flow;
-use crate::engine::{self, NestReport, Outcome};
+use crate::engine::{self, NestReport, Outcome, contain_panic};
 use crate::ir::{Function, Module, Target};
 use crate::plan::{Goal, Settings};
 use crate::scalar::{lcssa, simplify};
 use crate::{Error, Event, Options, PassReport, Report};
 use rustc_hash::FxHashSet;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 use table::{Action, Pass};
 
@@ -210,12 +209,4 @@ fn canonicalise(function: Function) -> bool {
 
 fn internal(pass: &str, function: Option<String>, message: String) -> Error {
     Error::Internal { pass: pass.to_owned(), function, message }
-}
-
-/// Turns a panic into its message, so that none unwinds into a host.
-pub fn contain_panic<T>(work: impl FnOnce() -> T) -> Result<T, String> {
-    catch_unwind(AssertUnwindSafe(work)).map_err(|payload| {
-        let text = payload.downcast_ref::<String>().map(String::as_str);
-        text.or_else(|| payload.downcast_ref::<&str>().copied()).unwrap_or("a panic").to_owned()
-    })
 }

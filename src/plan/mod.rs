@@ -26,8 +26,8 @@ const TOLERABLE: f64 = 1.1;
 
 pub struct Plan {
     pub schedule: Schedule,
-    /// The expected time, and that of the source.
-    pub cycles: (f64, f64),
+    /// The expected time.
+    pub cycles: f64,
     /// When to prefer the new loops.
     pub conditions: Vec<Assumption>,
     /// Roughly the work of each statement.
@@ -142,7 +142,7 @@ pub fn plan(
         }
         _ => Vec::new(),
     };
-    Ok(Plan { schedule, cycles, conditions, weights })
+    Ok(Plan { schedule, cycles: cycles.0, conditions, weights })
 }
 
 /// Names the dependence that stands in the way, if one does.

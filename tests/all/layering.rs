@@ -19,7 +19,7 @@ const LAYERS: &[(&str, &str)] = &[
     ("engine", "ir analysis affine nest transform plan lower lift emit"),
     ("pipeline", "ir analysis scalar plan engine api"),
     ("api", "llvm ir plan engine pipeline"),
-    ("inspect", "llvm ir analysis scalar affine nest plan lift pipeline api"),
+    ("inspect", "llvm ir analysis scalar affine nest plan lift engine api"),
     // The binary is a crate of its own, so it can reach only the public API.
     ("cli", "llvm"),
 ];

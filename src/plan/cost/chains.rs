@@ -58,7 +58,7 @@ impl Body<'_, '_> {
             // Through another statement, the way there counts too.
             let detour = if writer.id == member.id { 0.0 } else { total_latency(writer.statement) / 2.0 };
             (steps.fract() == 0.0 && (1.0..=reach).contains(&steps))
-                .then(|| detour + if stride == 0.0 { 0.0 } else { STORE_TO_LOAD })
+                .then_some(detour + if stride == 0.0 { 0.0 } else { STORE_TO_LOAD })
         })
     }
 
