@@ -160,6 +160,9 @@ impl Lifter<'_> {
             return Err(Cause::Control.because("whether an inner loop runs depends on data"));
         }
         let (index, tests) = self.read_loop(id, &place.domain)?;
+        if !tests.iter().any(|test| self.places.contains_key(&test.block)) {
+            return Err(Cause::Bound.because("a loop never repeats"));
+        }
         let mut exits = Vec::new();
         for test in &tests {
             let domain = if tests.len() == 1 { place.domain.clone() } else { self.ends_by(test)? };

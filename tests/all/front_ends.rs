@@ -1,6 +1,6 @@
 //! C and Rust as their compilers hand them over: lifted cleanly, rebuilt, and run before and after.
 
-use crate::support::{Run, optimise, parse};
+use crate::support::{Run, optimise, options, parse};
 use inkwell::context::Context;
 use itertools::Itertools;
 use loopwright::{NestReport, Options, Outcome};
@@ -106,6 +106,24 @@ fn rows_behind_pointers_are_refused() {
     let (_, nests) = rebuilt(&ir_of(source, "-O1"));
     let Outcome::Refused(refusal) = &nests[0].outcome else { panic!("the rows may overlap") };
     assert!(refusal.cause.contains("rows are reached through pointers"), "{}", refusal.cause);
+}
+
+#[test]
+fn loop_that_never_repeats_is_refused() {
+    let ir = "define i32 @once(i32 %x) {
+        entry:
+          br label %loop
+        loop:
+          %sum = phi i32 [ %next, %latch ], [ %x, %entry ]
+          br label %latch
+        latch:
+          %next = mul i32 %sum, %sum
+          br i1 true, label %exit, label %loop
+        exit:
+          ret i32 %next
+        }";
+    let report = optimise(&parse(&Context::create(), ir), options("loop-interchange"));
+    assert!(matches!(&report.nests[0].outcome, Outcome::Refused(refusal) if refusal.kind == "loop-bound"));
 }
 
 /// Only a build for an LLVM as new as rustc's can read its IR.
