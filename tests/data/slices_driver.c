@@ -11,6 +11,7 @@ static jmp_buf escape;
 
 void note_fallback(void) { printf("fell back "); }
 void stop(void) { longjmp(escape, 1); }
+void rust_eh_personality(void) {}
 
 static void call(Kernel *kernel, long length) {
   for (int i = 0; i < CELLS; i++) a[i] = i % 13 / 7.0, b[i] = i % 11 / 3.0, c[i] = i;
