@@ -133,7 +133,7 @@ fn bounds_checked_slices() {
     for overflow_checks in ["-Coverflow-checks=off", "-Coverflow-checks=on"] {
         let mut rustc = Command::new("rustc");
         rustc.args(["--crate-type=lib", "--emit=llvm-ir=-", "-Copt-level=3", "-Cno-prepopulate-passes"]);
-        let ir = Run::of(rustc.args([overflow_checks, "tests/data/slices.rs"])).text();
+        let ir = Run::of(rustc.args([overflow_checks, "-Cpanic=abort", "tests/data/slices.rs"])).text();
         let (after, nests) = rebuilt(&ir);
         let outputs = [&ir, &after].map(|ir| {
             // Each panic becomes a jump back to the driver, so nothing of Rust's library is needed.
