@@ -23,7 +23,7 @@ fn control_that_follows_the_data() {
 
 #[test]
 fn subscripts_that_no_test_can_bound() {
-    in_columns("a[B(j, i) % 64] += 1;").of(Type::I32).left_for("subscript", "`a`");
+    in_columns("a[(long)B(j, i)] += 1e-3;").left_for("subscript", "`a`");
 }
 
 #[test]
