@@ -46,7 +46,7 @@ impl Lifter<'_> {
             return Err(Cause::Limit.because(format!("the loops are nested more than {MAX_DEPTH} deep")));
         }
         self.read_hints(blocks)?;
-        self.open_domain = entered.clone();
+        (self.latest_loop, self.open_domain) = (Some(id), entered.clone());
         let inductions = blocks.header.phis().filter_map(|phi| self.induction(phi, id, blocks)).collect_vec();
         let (source_loop, first) = self.choose_iterator(&inductions, blocks, entered);
         let index = self.loops.len();

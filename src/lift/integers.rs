@@ -243,6 +243,13 @@ impl Lifter<'_> {
     /// A phi where paths meet, or where a loop ends. Inductions are entered when their loop is read.
     fn merge(&mut self, phi: Value) -> Option<Symbol> {
         let Some(place) = self.places.get(&phi.block()?).filter(|place| !place.edges.is_empty()) else {
+            // Ahead of the walk, only a join within one iteration can be read.
+            let level = self.flow.loop_of(phi.block()?);
+            if self.is_header(phi.block()?)
+                || phi.incoming().any(|(_, from)| self.flow.loop_of(from) != level)
+            {
+                return None;
+            }
             let inputs = phi.incoming().map(|(input, _)| self.symbol(input).map(Rc::unwrap_or_clone));
             return agreed(&inputs.collect::<Option<Vec<_>>>()?);
         };

@@ -92,8 +92,10 @@ struct Lifter<'a> {
     types: IndexSet<Type>,
     loops: Vec<induction::LiftedLoop>,
     places: FxHashMap<Block, walk::Place>,
-    /// The loops that the walk is inside, and the domain for blocks that it has not reached.
+    /// The loops that the walk is inside.
     open_loops: Vec<usize>,
+    /// The loop that was entered last, and the domain for those of its blocks that are not reached yet.
+    latest_loop: Option<LoopId>,
     open_domain: Set,
     trace: walk::Trace,
     memory: memory::Memory,
@@ -131,6 +133,7 @@ pub fn lift(
             loops: Vec::new(),
             places: FxHashMap::default(),
             open_loops: Vec::new(),
+            latest_loop: None,
             open_domain: vec![System::new()],
             trace: walk::Trace::default(),
             memory: memory::Memory::default(),
@@ -171,8 +174,13 @@ impl Lifter<'_> {
     }
 
     /// The iterations in which `value` is computed, or more if the walk has not reached it.
-    fn domain_of(&self, value: Value) -> &Set {
-        value.block().and_then(|block| self.places.get(&block)).map_or(&self.open_domain, |p| &p.domain)
+    fn domain_of(&self, value: Value) -> &[System] {
+        const EVERYWHERE: &[System] = &[System::new()];
+        match value.block().and_then(|block| self.places.get(&block)) {
+            Some(place) => &place.domain,
+            None if self.latest_loop.is_some_and(|id| self.flow.defines(id, value)) => &self.open_domain,
+            None => EVERYWHERE,
+        }
     }
 
     /// The loops around a block that the walk has reached.

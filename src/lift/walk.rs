@@ -298,7 +298,7 @@ impl Lifter<'_> {
         })
     }
 
-    fn is_header(&self, block: Block) -> bool {
+    pub(super) fn is_header(&self, block: Block) -> bool {
         self.flow.loop_of(block).is_some_and(|id| self.flow.loops[id].header == block)
     }
 

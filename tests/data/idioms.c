@@ -128,6 +128,15 @@ KERNEL(inclusive_range) { /* statements: 1 */
   }
 }
 
+KERNEL(final_counter) { /* statements: 7 */
+  long last = 1;
+  FOR(i, n) {
+    long j = 0;
+    for (; j < m; j++) o[j * n + i] += last--;
+    last = j;
+  }
+}
+
 KERNEL(fused_chain) { /* statements: 2 */
   FOR(i, n) o[i] = a[i] * 2;
   FOR(i, n) o[i] += b[i];
