@@ -92,6 +92,10 @@ impl Patches {
             if let Some((smaller, _)) = self.scratch.replace((larger, bytes)) {
                 smaller.replace_with(larger);
             }
+            // A large frame would call the probe routine that the front end names, which a host need not link.
+            if self.function.string_attribute("probe-stack").is_some() {
+                self.function.set_string_attribute("probe-stack", "inline-asm");
+            }
         }
         self.scratch.map(|(space, _)| space)
     }

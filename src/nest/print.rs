@@ -111,7 +111,7 @@ impl Nest {
         String::new()
     }
 
-    /// The loops of a schedule as pseudo-code. Bounds are those of the first deepest statement in each.
+    /// The loops of a schedule as pseudo-code. Bounds are those of the deepest and widest statement in each.
     pub fn pseudo_code(&self, schedule: &[Tree], solver: &Solver) -> String {
         let mut text = String::new();
         self.write_loops(schedule, &mut Vec::new(), solver, &mut text);
@@ -127,12 +127,10 @@ impl Nest {
     ) {
         for tree in trees {
             let indent = "  ".repeat(around.len());
-            let id = tree
-                .statements()
-                .into_iter()
-                .rev()
-                .max_by_key(|&id| self.statements[id].depth())
-                .unwrap_or(0);
+            let breadth = |&id: &usize| {
+                (self.statements[id].depth(), std::cmp::Reverse(self.statements[id].domain.len()))
+            };
+            let id = tree.statements().into_iter().rev().max_by_key(breadth).unwrap_or(0);
             let statement = &self.statements[id];
             let Tree::Loop(outer) = tree else {
                 let siblings = around

@@ -116,6 +116,21 @@ fn buffers_stay_within_the_scratch_cap() {
 }
 
 #[test]
+fn scratch_needs_no_probe_routine() {
+    let source = real_product().ir().replace(" nounwind ", r#" nounwind "probe-stack"="probe_routine" "#);
+    assert!(source.contains("probe_routine"));
+    let packed = "tile 256 (k) { vector 2 x 4 (j) { for pack (i) { for (k) { S0 } } } }";
+    let output = support::loopwright(&["-S", "--nest=f:1", "--schedule", packed], source).text();
+    let attributes =
+        regex_lite::Regex::new(r"define .*@f\(.*(#\d+)").unwrap().captures(&output).unwrap()[1].to_owned();
+    let own = output.lines().find(|line| line.starts_with(&format!("attributes {attributes} "))).unwrap();
+    assert!(
+        output.contains("loopwright.scratch") && own.contains(r#""probe-stack"="inline-asm""#),
+        "{output}"
+    );
+}
+
+#[test]
 fn a_second_run_transforms_nothing() {
     for body in [MATMUL, TWO_SWEEPS] {
         let built = kernel(body).gets("");
