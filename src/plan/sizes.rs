@@ -16,6 +16,8 @@ const SIDES: [f64; 4] = [4_000_000.0, 2000.0, 200.0, 100.0];
 /// For the side of a matrix under cubic work, and for a stride that bounds no loop.
 const CUBIC_SIDE: f64 = 1000.0;
 const STRIDE: f64 = 2100.0;
+/// A shorter block is a window, as in pooling.
+const SMALLEST_BLOCK: i64 = 8;
 
 /// The shape of each statement's domain.
 pub struct Domains {
@@ -217,4 +219,15 @@ fn guess(nest: &Nest, statement: &Statement, depth: usize) -> Option<f64> {
         .filter(|(_, subscript)| subscript.uses(Var::iter(depth)))
         .filter_map(|((outer, inner), _)| Some(outer.as_constant()? / inner.as_constant()?));
     Some(lengths.fold(side, |side, length| side.min(length as f64)))
+}
+
+/// Whether one of the statement's loops runs over the blocks of a loop inside it.
+pub fn is_blocked(statement: &Statement) -> bool {
+    (0..statement.depth()).map(Var::iter).tuple_combinations().any(|(blocks, inner)| {
+        [1, -1].into_iter().all(|side| {
+            statement.domain.iter().any(|bound| {
+                bound.coefficient(inner) == side && -side * bound.coefficient(blocks) >= SMALLEST_BLOCK
+            })
+        })
+    })
 }

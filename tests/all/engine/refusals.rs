@@ -46,6 +46,15 @@ fn a_loop_that_llvm_serves_as_well() {
 }
 
 #[test]
+fn a_nest_that_its_author_has_tiled() {
+    let blocks =
+        "for (long top = 0; top < n; top += 16) FOR(j, 0, m) FOR(i, top, (top + 16 < n ? top + 16 : n))";
+    kernel(&format!("{blocks} A(i, j) = B(j, i);"))
+        .with(|options| options.ignore_cost = false)
+        .left_for("no-profit", "tiled");
+}
+
+#[test]
 fn a_function_that_is_optimised_for_size() {
     kernel(MATMUL).flags("-Os").left_for("hint", "size");
 }
