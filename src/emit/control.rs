@@ -1,7 +1,7 @@
 //! Loops and branches, with the phis for whatever changes in them.
 
-use super::{Emitter, Slot, mark_done};
-use crate::ir::{Block, Flags, Op, Predicate, Value};
+use super::{Emitter, Slot};
+use crate::ir::{Block, Flags, Op, Predicate, REBUILT_HINT, Value};
 use crate::lift::LoopBlocks;
 use crate::lower::{Code, CodeLoop, PrivateHome, Written};
 use indexmap::IndexMap;
@@ -139,8 +139,8 @@ impl Emitter<'_> {
         self.slots.shift_remove(&slot).unwrap_or(otherwise)
     }
 
-    /// Runs `body` until the truth that it returns holds. Returns the branch at the latch.
-    fn repeat(&mut self, name: impl AsRef<[u8]>, body: impl FnOnce(&mut Self) -> Value) -> Value {
+    /// Runs `body` until the truth that it returns holds. Returns the latch.
+    fn repeat(&mut self, name: impl AsRef<[u8]>, body: impl FnOnce(&mut Self) -> Value) -> Block {
         let (header, exit, before) = (self.new_block(name), self.new_block(""), self.slots.clone());
         let preheader = self.builder.block();
         self.builder.jump(header);
@@ -148,7 +148,8 @@ impl Emitter<'_> {
         self.slots.values_mut().for_each(|value| *value = self.builder.phi_of(&[(*value, preheader)]));
         let phis = self.slots.clone();
         let is_done = self.dominated(body);
-        let (latch, back) = (self.builder.block(), self.builder.branch(is_done, exit, header));
+        let latch = self.builder.block();
+        self.builder.branch(is_done, exit, header);
         self.slots.retain(|slot, _| phis.contains_key(slot));
         for (slot, &phi) in &phis {
             phi.add_incoming(self.slots[slot], latch);
@@ -163,7 +164,7 @@ impl Emitter<'_> {
             }
         }
         self.enter(exit);
-        back
+        latch
     }
 
     fn counted_loop(&mut self, inner: &CodeLoop) {
@@ -228,23 +229,14 @@ impl Emitter<'_> {
             counter.add_incoming(next, this.builder.block());
             this.builder.icmp(Predicate::Sgt, next, to)
         });
-        let final_hints = [
-            ("llvm.loop.isvectorized", Some(1)),
-            ("llvm.loop.unroll.runtime.disable", None),
-            ("llvm.loop.unroll.disable", None),
-        ];
-        let is_short = from.as_int().zip(to.as_int()).is_some_and(|(from, to)| to - from < 8 * inner.step);
-        mark_done(
-            latch,
-            self.module,
-            &final_hints[..if !inner.is_final {
-                0
-            } else if is_short {
-                2
-            } else {
-                3
-            }],
-        );
+        let mut hints = vec![(REBUILT_HINT, None)];
+        if inner.is_final {
+            let is_short =
+                from.as_int().zip(to.as_int()).is_some_and(|(from, to)| to - from < 8 * inner.step);
+            hints.extend([("llvm.loop.isvectorized", Some(1)), ("llvm.loop.unroll.runtime.disable", None)]);
+            hints.extend((!is_short).then_some(("llvm.loop.unroll.disable", None)));
+        }
+        latch.add_loop_hints(&hints);
         let name = self.name(sources.map(|(_, last)| last.exit));
         self.builder.block().set_name(name);
         // Were this taken from the counter, LLVM would keep the next loop's addresses up to date in this one.

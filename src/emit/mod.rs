@@ -17,7 +17,7 @@ mod operations;
 use crate::affine::{Poly, Var};
 use crate::analysis::alias::underlying_object;
 use crate::analysis::cfg::Cfg;
-use crate::ir::{Block, Builder, Flags, Function, Metadata, Module, Op, Type, Value};
+use crate::ir::{Block, Builder, Flags, Function, Metadata, Module, Op, REBUILT_HINT, Type, Value};
 use crate::lift::Lifted;
 use crate::lower::{Cell, Program};
 use crate::nest::Checks;
@@ -26,8 +26,6 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
 
-/// Marks the loops that loopwright built, and the ones that it kept as fallback.
-const DONE_HINT: &str = "loopwright.done";
 const SCRATCH_ALIGNMENT: u32 = 64;
 
 /// What the nests of one function share, and what is left to do after the last of them.
@@ -153,7 +151,7 @@ pub fn emit(lifted: &Lifted, checks: &Checks, program: &Program, patches: &mut P
         widest_vector_bits: 0,
     };
     if is_versioned {
-        lifted.loops.iter().flatten().for_each(|source| mark_done(source.latch.terminator(), module, &[]));
+        lifted.loops.iter().flatten().for_each(|source| source.latch.add_loop_hints(&[(REBUILT_HINT, None)]));
     } else {
         region.blocks.iter().for_each(|block| block.set_name(""));
     }
@@ -176,20 +174,6 @@ pub fn emit(lifted: &Lifted, checks: &Checks, program: &Program, patches: &mut P
     }
     patches.unscoped.extend(&region.scoped_objects);
     patches.has_dead_blocks |= !is_versioned;
-}
-
-/// Adds the mark, and these hints, to a latch's loop id.
-fn mark_done(latch: Value, module: Module, hints: &[(&str, Option<i128>)]) {
-    let mut operands = latch
-        .metadata("llvm.loop")
-        .map_or(Vec::new(), |id| id.operands().into_iter().skip(1).flatten().collect());
-    for &(name, argument) in hints.iter().chain(&[(DONE_HINT, None)]) {
-        let argument = argument.map(|argument| Metadata::constant(module.int_type(32).constant(argument)));
-        operands.push(
-            module.metadata_node(&[module.metadata_string(name)].into_iter().chain(argument).collect_vec()),
-        );
-    }
-    latch.set_metadata("llvm.loop", Some(module.distinct_node(&operands)));
 }
 
 impl Emitter<'_> {

@@ -10,7 +10,7 @@ mod report;
 use crate::affine::Solver;
 use crate::analysis::{Flow, loops::LoopId};
 use crate::emit::{Patches, emit};
-use crate::ir::{Block, Function};
+use crate::ir::{Block, Function, SEALED_HINT};
 use crate::lift::{Lifted, lift};
 use crate::nest::{Cause, Nest};
 use crate::plan::{Goal, Settings};
@@ -162,6 +162,11 @@ impl Engine<'_> {
         // A spent solver proves nothing, so whatever step gave up names the wrong cause.
         if attempt.rebuilt.is_err() && solver.is_exhausted() {
             attempt.rebuilt = Err(Cause::Limit.because("the work budget ran out"));
+        }
+        let is_sealed = loops.iter().all(|&id| self.flow.hint(id, SEALED_HINT).is_some());
+        if is_sealed && attempt.rebuilt.is_ok() && self.settings.goal == Goal::Fastest {
+            attempt.rebuilt =
+                Err(Cause::Done.because("an earlier run of loopwright has left this nest as it is"));
         }
         attempt
     }

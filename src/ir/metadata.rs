@@ -2,8 +2,13 @@
 
 use super::sys::debuginfo;
 use super::sys::prelude::LLVMMetadataRef;
-use super::{Module, Value, copy_bytes, llvm};
+use super::{Block, Module, Value, copy_bytes, llvm};
 use std::ptr::null_mut;
+
+/// Marks the loops that the nest engine built, and the ones that it kept as their fallback.
+pub const REBUILT_HINT: &str = "loopwright.done";
+/// Marks the loops that a whole run has left as they were.
+pub const SEALED_HINT: &str = "loopwright.seen";
 
 /// A node, string or constant, in the form that the C API reads: wrapped as a value.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -78,6 +83,20 @@ impl Module {
 
     fn wrap(self, raw: LLVMMetadataRef) -> Metadata {
         Metadata(Value(llvm!(LLVMMetadataAsValue(self.context(), raw))))
+    }
+}
+
+impl Block {
+    /// Adds hints, each a name and perhaps a number, to the loop that this latch closes.
+    pub fn add_loop_hints(self, hints: &[(&str, Option<i128>)]) {
+        let (branch, module) = (self.terminator(), self.function().module());
+        let known = branch.metadata("llvm.loop").map_or(Vec::new(), Metadata::operands);
+        let added = hints.iter().map(|&(name, number)| {
+            let number = number.map(|number| Metadata::constant(module.int_type(32).constant(number)));
+            module.metadata_node(&Vec::from_iter([module.metadata_string(name)].into_iter().chain(number)))
+        });
+        let operands = Vec::from_iter(known.into_iter().skip(1).flatten().chain(added));
+        branch.set_metadata("llvm.loop", Some(module.distinct_node(&operands)));
     }
 }
 

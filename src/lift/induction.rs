@@ -11,7 +11,7 @@ use super::walk::Event;
 use super::{Lifter, LoopBlocks, MAX_DEPTH};
 use crate::affine::{Aff, Poly, Set, System, Var};
 use crate::analysis::loops::LoopId;
-use crate::ir::{Flags, Op, Value};
+use crate::ir::{Flags, Op, REBUILT_HINT, Value};
 use crate::nest::{Cause, Refusal, SourceLoop};
 use itertools::Itertools;
 use std::rc::Rc;
@@ -85,7 +85,7 @@ impl Lifter<'_> {
             blocks.latch.terminator().metadata("llvm.loop").into_iter().flat_map(|id| id.loop_hints())
         {
             match (name.trim_start_matches("llvm.loop."), argument) {
-                ("loopwright.done", _) => {
+                (REBUILT_HINT, _) => {
                     return Err(Cause::Done.because("loopwright has rebuilt this nest before"));
                 }
                 ("disable_nonforced", _) => {

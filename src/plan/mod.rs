@@ -94,7 +94,7 @@ pub fn plan(
     let is_forced = settings.ignore_cost || given.is_some() || matches!(goal, Goal::Random(_));
     // The model takes a counter of blocks for a loop that repeats the work, and so misprices every order.
     if is_free && !is_forced && nest.statements.iter().any(sizes::is_blocked) {
-        return Err(Cause::NoProfit.because("the source has tiled these loops already"));
+        return Err(Cause::Tiled.because("the source has tiled these loops already"));
     }
     let model = Model::new(nest, &settings.machine, domains.sizes(|_| f64::INFINITY, is_forced));
     let menu = Menu {

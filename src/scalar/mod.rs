@@ -11,11 +11,12 @@ pub mod idiom;
 pub mod indvars;
 pub mod lcssa;
 pub mod rotate;
+pub mod seal;
 pub mod simplify;
 
 use crate::analysis::Flow;
 use crate::analysis::loops::LoopId;
-use crate::ir::Function;
+use crate::ir::{Function, REBUILT_HINT};
 
 /// Puts the function's loops in simplified and LCSSA form. Gives its flow, and whether that changed anything.
 fn canonical_form(function: Function) -> (Flow, bool) {
@@ -26,7 +27,7 @@ fn canonical_form(function: Function) -> (Flow, bool) {
 
 /// Whether the nest engine has dealt with this loop: it is new and final, or only a fallback.
 fn is_final(flow: &Flow, id: LoopId) -> bool {
-    flow.hint(id, "loopwright.done").is_some()
+    flow.hint(id, REBUILT_HINT).is_some()
 }
 
 fn optimises_for_size(function: Function) -> bool {
