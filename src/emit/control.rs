@@ -55,8 +55,9 @@ impl Emitter<'_> {
         let outer = self.held.len();
         match home {
             PrivateHome::Registers(cells) => {
+                // Not `undef`: LLVM 14 vectorises a conditional last value by comparing it with its first.
                 for cell in cells {
-                    self.slots.insert(Slot::Cell(self.held.len()), self.cell_type(cell).undef());
+                    self.slots.insert(Slot::Cell(self.held.len()), self.cell_type(cell).zero());
                     self.held.push(cell.clone());
                 }
             }

@@ -92,7 +92,7 @@ pub fn describe_dependences(function: Function) -> String {
             let Lifted { nest, .. } = lift(&flow, &[id], &|_| false, &solver)?;
             let lines =
                 nest.dependences(&solver).into_iter().map(|d| nest.describe_dependence(&d, &solver) + "\n");
-            Ok(nest.pseudo_code(&nest.source_schedule(), &solver) + &lines.collect::<String>())
+            Ok(nest.source_code(&solver) + &lines.collect::<String>())
         });
         let text = text.unwrap_or_else(|refusal| format!("unknown: {}\n", refusal.cause));
         format!("Nest at %{}:\n{text}", flow.loops[id].header.name())
@@ -209,7 +209,7 @@ impl Engine<'_> {
             number,
             header: self.flow.loops[first].header.name(),
             position: self.position(first),
-            before: nest.map_or(String::new(), |nest| nest.pseudo_code(&nest.source_schedule(), solver)),
+            before: nest.map_or(String::new(), |nest| nest.source_code(solver)),
             outcome: match &attempt.rebuilt {
                 Ok(rebuilt) => {
                     Outcome::Transformed(rebuilt.describe(nest.expect("a nest was rebuilt"), solver))

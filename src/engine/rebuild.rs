@@ -8,7 +8,8 @@ use crate::lower::{Program, lower};
 use crate::nest::{Cause, Checks, Dependence, Legal, Nest, Reason, Schedule, Step, Tree, is_legal};
 use crate::plan::{Goal, Plan, Settings, plan};
 use crate::transform::{
-    contract, drop_degenerate_sizes, simplify_scalars, split_index_sets, transform_names,
+    contract, drop_degenerate_sizes, peel_borders, recount, simplify_scalars, split_index_sets,
+    transform_names,
 };
 use itertools::Itertools;
 
@@ -16,12 +17,17 @@ pub struct Rebuilt {
     pub checks: Checks,
     pub program: Program,
     legal: Legal,
-    /// The changes to the statements, which the schedule does not show.
-    rewrites: Vec<&'static str>,
 }
 
-/// Splitting multiplies the code, so it must beat the whole nest by this factor.
-const SPLIT_GAIN: f64 = 1.1;
+/// A rewritten nest must beat a simpler form by this factor.
+const REWRITE_GAIN: f64 = 1.1;
+
+/// The rewrites that apply to a nest, simplest first. Whether one pays shows only once it is planned.
+fn other_forms(nest: &Nest, solver: &Solver) -> Vec<Nest> {
+    let recounted = recount(nest, solver);
+    let peeled = peel_borders(recounted.as_ref().unwrap_or(nest), solver);
+    [split_index_sets(nest, solver), recounted, peeled].into_iter().flatten().collect()
+}
 
 /// One form of a nest, with its dependences and the plan for it.
 struct Planned {
@@ -69,28 +75,28 @@ impl Rebuilt {
         settings: &Settings,
         solver: &Solver,
     ) -> Result<Rebuilt, Refusal> {
-        let may_split = matches!(settings.goal, Goal::Fastest | Goal::Random(_));
-        if may_split {
+        let is_free = matches!(settings.goal, Goal::Fastest | Goal::Random(_));
+        if is_free {
             drop_degenerate_sizes(&mut lifted.nest, solver);
         }
-        let relies_on_rows = simplify_scalars(&mut lifted.nest, solver);
-        let split = may_split.then(|| split_index_sets(&lifted.nest, solver)).flatten();
-        let whole = Planned::new(lifted.nest.clone(), None, settings, solver);
-        let mut best = match (whole, split.and_then(|split| Planned::new(split, None, settings, solver).ok()))
-        {
-            (Ok(whole), Some(split)) if whole.plan.cycles <= split.plan.cycles * SPLIT_GAIN => whole,
-            (_, Some(split)) => split,
-            (whole, None) => whole?,
-        };
+        let has_moved_scalars = simplify_scalars(&mut lifted.nest, solver);
+        let mut best = Planned::new(lifted.nest.clone(), None, settings, solver);
+        for form in if is_free { other_forms(&lifted.nest, solver) } else { Vec::new() } {
+            // A form that spends its budget must not take the best so far with it.
+            let Ok(other) = Planned::new(form, None, settings, &Solver::new(settings.budget / 4)) else {
+                continue;
+            };
+            if !best.as_ref().is_ok_and(|best| best.plan.cost <= other.plan.cost * REWRITE_GAIN) {
+                best = Ok(other);
+            }
+        }
+        let mut best = best?;
         for array in lifted.temporaries(flow) {
             best.nest = contract(&best.nest, array, &best.plan.schedule, solver).unwrap_or(best.nest);
         }
-        Rebuilt::finish(
-            &mut lifted.nest,
-            if relies_on_rows { best } else { best.without_row_tests(solver) },
-            settings,
-            solver,
-        )
+        let relies_on_rows = has_moved_scalars || best.nest.original.is_some();
+        let best = if relies_on_rows { best } else { best.without_row_tests(solver) };
+        Rebuilt::finish(&mut lifted.nest, best, settings, solver)
     }
 
     /// With the user's schedule in place of the planner's.
@@ -119,12 +125,8 @@ impl Rebuilt {
             return Err(Cause::Scratch
                 .because(format!("the new loops would need {} bytes of stack", program.scratch_bytes)));
         }
-        let is_split = nest.statements.len() > lifted.statements.len();
-        let is_contracted = nest.scalars().count() > lifted.scalars().count();
-        let rewrites =
-            is_split.then_some("split").into_iter().chain(is_contracted.then_some("contract")).collect();
         *lifted = nest;
-        Ok(Rebuilt { checks, program, legal, rewrites })
+        Ok(Rebuilt { checks, program, legal })
     }
 
     pub fn fuses_outermost_loops(&self, nest: &Nest) -> bool {
@@ -135,7 +137,7 @@ impl Rebuilt {
     pub fn describe(&self, nest: &Nest, solver: &Solver) -> Transformed {
         let schedule = self.legal.schedule();
         let mut transforms = transform_names(nest, schedule);
-        transforms.extend(&self.rewrites);
+        transforms.extend(nest.rewrites.iter().unique());
         // The same order gains when accesses and tests leave the loops.
         transforms.extend(transforms.is_empty().then_some("promote"));
         let checks = self.checks.tests().map(|(reason, test)| {

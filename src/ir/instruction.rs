@@ -1,6 +1,6 @@
 //! Reading and editing one instruction.
 
-use super::sys::{LLVMAtomicOrdering, LLVMIntPredicate, LLVMOpcode, LLVMValueKind};
+use super::sys::{LLVMAtomicOrdering, LLVMIntPredicate, LLVMOpcode, LLVMRealPredicate, LLVMValueKind};
 use super::{Block, Function, Layout, Type, TypeKind, Value, llvm};
 
 macro_rules! mirrored_enum {
@@ -171,6 +171,21 @@ impl Value {
     /// The predicate of an `icmp`.
     pub fn predicate(self) -> Option<Predicate> {
         self.is(Op::ICmp).then(|| Predicate::from_llvm(llvm!(LLVMGetICmpPredicate(self.0))))?
+    }
+
+    /// How an `icmp` or `fcmp` is written in C, leaving aside signedness and NaNs.
+    pub fn comparison_sign(self) -> &'static str {
+        use {LLVMRealPredicate::*, Predicate::*};
+        match self.predicate().ok_or_else(|| llvm!(LLVMGetFCmpPredicate(self.0))) {
+            Ok(Eq) | Err(LLVMRealOEQ | LLVMRealUEQ) => "==",
+            Ok(Ne) | Err(LLVMRealONE | LLVMRealUNE) => "!=",
+            Ok(Slt | Ult) | Err(LLVMRealOLT | LLVMRealULT) => "<",
+            Ok(Sle | Ule) | Err(LLVMRealOLE | LLVMRealULE) => "<=",
+            Ok(Sgt | Ugt) | Err(LLVMRealOGT | LLVMRealUGT) => ">",
+            Ok(Sge | Uge) | Err(LLVMRealOGE | LLVMRealUGE) => ">=",
+            Err(LLVMRealORD | LLVMRealPredicateTrue) => "ordered",
+            Err(LLVMRealUNO | LLVMRealPredicateFalse) => "unordered",
+        }
     }
 
     /// The values of a phi, each with the block that it comes from.

@@ -8,7 +8,7 @@ use super::operations::{extremum, work};
 use super::statements::Storage;
 use super::walk::Edge;
 use super::{Lifter, MAX_CHAIN};
-use crate::affine::{Poly, Set, System};
+use crate::affine::{Poly, Set, System, Var};
 use crate::analysis::effects::{Effect, effect};
 use crate::ir::{Block, Op, Value};
 use crate::nest::{Access, Cause, Home, Node, Operation, Refusal, Statement, Ty, Work, iterators};
@@ -230,6 +230,9 @@ impl<'l, 'a> Draft<'l, 'a> {
             let (param, ty) =
                 (self.lifter.invariant(value).expect("a fixed value"), self.lifter.ty(value.ty()));
             self.push(Node::Invariant(param), ty, &[], None)
+        } else if let Some(access) = self.stored_copy(value) {
+            let (ty, index) = (access.ty, self.add_access(access));
+            self.push(Node::Load(index), ty, &[], None)
         } else if self.must_keep(value) {
             self.read_kept(value, self.loops_of(value).len())?
         } else {
@@ -238,6 +241,44 @@ impl<'l, 'a> Draft<'l, 'a> {
         self.chain -= 1;
         self.built.insert(value, built);
         Ok(built)
+    }
+
+    /// A read of the cell in which an earlier statement of this iteration has just put a computed value.
+    /// LLVM forwards such values, which hides a chain of updates to one cell and ties the statements together.
+    fn stored_copy(&mut self, value: Value) -> Option<Access> {
+        let is_only_copied = self.chain == 1;
+        if is_only_copied
+            || value.is(Op::Load)
+            || value.is(Op::Phi)
+            || !self.lifter.is_inside(value)
+            || self.lifter.symbol(value).is_some()
+        {
+            return None;
+        }
+        let (lifter, innermost) = (&*self.lifter, Var::iter(self.statement.depth().checked_sub(1)?));
+        let here = lifter.trace.events.get(self.position)?.1;
+        let (store, array, offset) = value
+            .users()
+            .filter(|user| user.is(Op::Store) && user.operand(0) == value)
+            .find_map(|store| {
+                let (block, [target]) = (store.block()?, &lifter.memory.targets.get(&(store, true))?[..])
+                else {
+                    return None;
+                };
+                let is_intact = lifter.trace.positions[&store] < self.position
+                    && lifter.loops_at(block) == self.statement.loops
+                    && !lifter.places[&block].is_guarded
+                    && lifter.flow.dominates(block, here)
+                    && !self.is_overwritten(target.array, store);
+                // A cell that the iterations share would order them.
+                Some((
+                    store,
+                    target.array,
+                    target.offset.clone().filter(|offset| is_intact && offset.uses(innermost))?,
+                ))
+            })?;
+        let (ty, source) = (self.lifter.ty(value.ty()), Some(self.lifter.source(store)));
+        Some(Access { source, ..Access::new(array, false, ty, Some(offset)) })
     }
 
     fn must_keep(&mut self, value: Value) -> bool {

@@ -4,6 +4,7 @@ use super::Lifter;
 use crate::analysis::effects::{Effect, effect};
 use crate::ir::{Flags, Op, Predicate, Type, TypeKind, Value};
 use crate::nest::{Class, Node, Source, Statement, Ty, Work};
+use itertools::Itertools;
 
 /// Intrinsics whose vector forms give each lane the scalar result.
 const LANEWISE: &[&str] = &[
@@ -106,7 +107,7 @@ pub fn symbol(value: Value) -> String {
         Some(And) => "&",
         Some(Or) => "|",
         Some(Xor) => "^",
-        Some(ICmp | FCmp) => "compare",
+        Some(ICmp | FCmp) => value.comparison_sign(),
         Some(Gep) => "address",
         Some(Call) => return function_name(value).unwrap_or_else(|| "call".to_owned()),
         Some(op) if op.is_cast() => "convert",
@@ -145,7 +146,7 @@ impl Lifter<'_> {
                 let inputs = operation.inputs.iter().chain(&operation.guard).enumerate();
                 inputs.filter(|&(_, &input)| input == running).map(move |(position, _)| (user, position))
             });
-            let Ok((user, position)) = itertools::Itertools::exactly_one(uses) else { return };
+            let Ok((user, position)) = uses.exactly_one() else { return };
             match &operations[user].node {
                 Node::Store(_) if position == 0 => {}
                 node => families.push(self.family(node, position)),
@@ -153,14 +154,10 @@ impl Lifter<'_> {
             running = user;
         }
         let is_lone_read = operations.iter().filter(|operation| reads_target(&operation.node)).count() == 1;
-        if is_lone_read
-            && families.first().is_some_and(|first| first.is_some() && families.iter().all(|f| f == first))
-        {
-            let target = statement.target().clone();
-            statement
-                .accesses
-                .iter_mut()
-                .for_each(|access| access.is_reduction = access.is_same_cell(&target));
+        let family = families.into_iter().all_equal_value().ok().flatten().filter(|_| is_lone_read);
+        let target = statement.target().clone();
+        for access in statement.accesses.iter_mut().filter(|access| access.is_same_cell(&target)) {
+            access.reduction = family;
         }
     }
 

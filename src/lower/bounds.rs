@@ -133,7 +133,16 @@ impl<'a> Lowerer<'a> {
             .unique()
             .filter(|c| known.iter().all(|known| self.solver.implies(known, c)));
         let shared = self.solver.gist(&shared.cloned().collect_vec(), &scope.facts);
-        let end = |bound: fn(&[Aff], Var) -> Option<Expr>, absent: i64| -> Option<Vec<Expr>> {
+        // A bound that all share may still be far beyond where each of them ends.
+        let within = [&shared[..], &scope.facts].concat();
+        let is_tight = |side: i64| {
+            let is_end = |c: &&Aff| c.coefficient(var).signum() == side;
+            shared.iter().any(|c| is_end(&c))
+                && systems
+                    .iter()
+                    .any(|own| own.iter().filter(is_end).all(|c| self.solver.implies(&within, c)))
+        };
+        let own_ends = |bound: fn(&[Aff], Var) -> Option<Expr>, absent: i64| {
             let own = |system: &System| {
                 let guards =
                     system.iter().filter(|c| !c.uses(var) && !shared.contains(c)).cloned().collect_vec();
@@ -144,11 +153,14 @@ impl<'a> Lowerer<'a> {
                     Expr::When(guards, end.into(), Expr::from(absent).into())
                 })
             };
-            bound(&shared, var).map(|end| vec![end]).or_else(|| systems.iter().map(own).collect())
+            systems.iter().map(own).collect::<Option<Vec<_>>>()
         };
-        let from = end(Expr::lower_bound, FAR).and_then(Expr::min).ok_or_else(unbounded)?;
-        let to = end(Expr::upper_bound, -FAR).and_then(Expr::max).ok_or_else(unbounded)?;
-        let is_convex = Hull::of(&shared, var).is_some();
+        let first = (!is_tight(1)).then(|| Expr::min(own_ends(Expr::lower_bound, FAR)?)).flatten();
+        let last = (!is_tight(-1)).then(|| Expr::max(own_ends(Expr::upper_bound, -FAR)?)).flatten();
+        let is_convex = first.is_none() && last.is_none();
+        let from =
+            Expr::max(Expr::lower_bound(&shared, var).into_iter().chain(first)).ok_or_else(unbounded)?;
+        let to = Expr::min(Expr::upper_bound(&shared, var).into_iter().chain(last)).ok_or_else(unbounded)?;
         let (bounds, guards) = shared.into_iter().partition(|c| c.uses(var));
         Ok(Some(Hull { var, from, to, bounds, is_convex, guards }))
     }

@@ -84,7 +84,7 @@ impl Nest {
         for ((from, a), (to, b)) in numbered(source).cartesian_product(numbered(target)) {
             let Some(kind) = conflict(a, b) else { continue };
             let system = a.meets_twin(b);
-            let is_relaxed = source == target && a.is_reduction && b.is_reduction && a.width == 1;
+            let is_relaxed = a.commutes_with(b);
             let is_through_scalar = self.is_scalar(a.array);
             let index = *seen.entry((system.clone(), is_relaxed, is_through_scalar)).or_insert(found.len());
             let accesses = (from, to);

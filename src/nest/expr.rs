@@ -69,6 +69,8 @@ impl Expr {
             (Expr::Poly(poly), _) => Expr::Poly(&poly * factor),
             (Expr::Min(choices), Some(0..)) | (Expr::Max(choices), Some(..0)) => Expr::Min(scale(choices)),
             (Expr::Max(choices), Some(0..)) | (Expr::Min(choices), Some(..0)) => Expr::Max(scale(choices)),
+            (Expr::Sum(a, b), Some(_)) => a.times(factor).plus(b.times(factor)),
+            (Expr::Scaled(own, value), Some(_)) => Expr::Scaled(&own * factor, value),
             (other, _) => Expr::Scaled(factor.clone(), other.into()),
         }
     }

@@ -9,6 +9,7 @@ mod expr;
 mod legality;
 mod notation;
 mod print;
+mod pseudo_code;
 mod random;
 mod refusal;
 mod schedule;
@@ -27,6 +28,7 @@ pub use statement::{Access, Class, Node, Operation, Source, Statement, Ty, Work}
 pub use storage::{Buffer, Span};
 
 use crate::affine::{Aff, Poly, System, Var};
+use std::rc::Rc;
 
 /// Integer parameters are tested to lie within this, so that loop bounds cannot overflow.
 pub const PARAM_LIMIT: i64 = 1 << 40;
@@ -47,6 +49,10 @@ pub struct Nest {
     /// The scalars that are read after the nest.
     pub results: Vec<usize>,
     pub hints: Hints,
+    /// The names of the changes to the statements, which a schedule does not show.
+    pub rewrites: Vec<&'static str>,
+    /// The nest as the source has it, if this one runs in another order.
+    pub original: Option<Rc<Nest>>,
 }
 
 #[derive(Clone)]
@@ -125,6 +131,11 @@ impl Nest {
             }
         }
         vars.into_iter().filter(|var| var.is_param())
+    }
+
+    /// A copy that a rewrite has given other statements.
+    pub fn rewritten(&self, rewrite: &'static str, statements: Vec<Statement>) -> Nest {
+        Nest { statements, rewrites: [&self.rewrites[..], &[rewrite]].concat(), ..self.clone() }
     }
 
     pub fn is_scalar(&self, array: usize) -> bool {

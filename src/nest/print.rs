@@ -1,9 +1,8 @@
-//! Nests, dependences and checks as pseudo-code and words.
+//! Statements, dependences and checks in the terms of the source.
 
-use super::{Access, Dependence, DependenceKind, Expr, Home, LoopKind, Nest, Node, Statement, Test, Tree};
+use super::{Access, Dependence, DependenceKind, Expr, Home, Nest, Node, Statement, Test};
 use crate::affine::{Aff, Poly, Solver, Var};
 use itertools::Itertools;
-use std::fmt::Write;
 
 /// Longer expressions are cut short.
 const MAX_EXPRESSION: usize = 100;
@@ -40,7 +39,7 @@ impl Nest {
         self.poly_text(&form.into(), Some(statement))
     }
 
-    fn expr_text(&self, expr: &Expr, statement: Option<&Statement>) -> String {
+    pub(super) fn expr_text(&self, expr: &Expr, statement: Option<&Statement>) -> String {
         let text = |expr: &Expr| self.expr_text(expr, statement);
         match expr {
             Expr::Poly(poly) => self.poly_text(poly, statement),
@@ -54,7 +53,7 @@ impl Nest {
     }
 
     /// `poly >= 0`, with its negative terms moved across.
-    fn inequality_text(&self, poly: &Poly, statement: Option<&Statement>) -> String {
+    pub(super) fn inequality_text(&self, poly: &Poly, statement: Option<&Statement>) -> String {
         let side = |sign: i128| self.poly_text(&poly.map_coefficients(|c| (c * sign).max(0)), statement);
         format!("{} >= {}", side(1), side(-1))
     }
@@ -71,7 +70,7 @@ impl Nest {
         format!("{}{subscripts}", array.name)
     }
 
-    fn statement_text(&self, statement: &Statement) -> String {
+    pub(super) fn statement_text(&self, statement: &Statement) -> String {
         let mut texts: Vec<String> = Vec::new();
         for operation in &statement.operations {
             let inputs = operation.inputs.iter().map(|&input| texts[input].as_str()).collect_vec();
@@ -109,94 +108,6 @@ impl Nest {
             texts.push(if text.len() > MAX_EXPRESSION { "...".to_owned() } else { text });
         }
         String::new()
-    }
-
-    /// The loops of a schedule as pseudo-code. Bounds are those of the deepest and widest statement in each.
-    pub fn pseudo_code(&self, schedule: &[Tree], solver: &Solver) -> String {
-        let mut text = String::new();
-        self.write_loops(schedule, &mut Vec::new(), solver, &mut text);
-        text
-    }
-
-    fn write_loops<'a>(
-        &self,
-        trees: &'a [Tree],
-        around: &mut Vec<&'a super::Loop>,
-        solver: &Solver,
-        text: &mut String,
-    ) {
-        for tree in trees {
-            let indent = "  ".repeat(around.len());
-            let breadth = |&id: &usize| {
-                (self.statements[id].depth(), std::cmp::Reverse(self.statements[id].domain.len()))
-            };
-            let id = tree.statements().into_iter().rev().max_by_key(breadth).unwrap_or(0);
-            let statement = &self.statements[id];
-            let Tree::Loop(outer) = tree else {
-                let siblings = around
-                    .last()
-                    .into_iter()
-                    .flat_map(|outer| &outer.rows)
-                    .map(|&(other, _)| &self.statements[other]);
-                let is_special = |c: &&Aff| {
-                    siblings.clone().any(|other| other.loops == statement.loops && !other.domain.contains(c))
-                };
-                let when = statement
-                    .domain
-                    .iter()
-                    .filter(is_special)
-                    .map(|c| self.inequality_text(&c.into(), Some(statement)))
-                    .join(", ");
-                let _ = writeln!(
-                    text,
-                    "{indent}S{id}: {}{}{when}",
-                    self.statement_text(statement),
-                    if when.is_empty() { "" } else { "  when " }
-                );
-                continue;
-            };
-            let fixed = around
-                .iter()
-                .filter(|outer| !outer.kind.is_tile())
-                .filter_map(|outer| outer.axis(id))
-                .map(Var::iter)
-                .collect_vec();
-            let counts_down = outer[id].vars().count() == 1
-                && outer.axis(id).is_some_and(|depth| self.loops[statement.loops[depth]].counts_down);
-            let row = &outer[id] * if counts_down { -1 } else { 1 };
-            let bounds = solver
-                .probe(&statement.domain, &row, |var| {
-                    var.is_param() || (fixed.contains(&var) && !row.uses(var))
-                })
-                .unwrap_or_default();
-            let bounds = solver.gist(&bounds, &[]);
-            let end =
-                |end: Option<Expr>| end.map_or("?".to_owned(), |end| self.expr_text(&end, Some(statement)));
-            let (first, last) =
-                (end(Expr::lower_bound(&bounds, Var::Probe)), end(Expr::upper_bound(&bounds, Var::Probe)));
-            let is_tiled = around.iter().any(|tile| tile.kind.is_tile() && tile.axis(id) == outer.axis(id));
-            let range = match () {
-                _ if is_tiled => "in its tile".to_owned(),
-                _ if counts_down => format!("from {last} down to {first}"),
-                _ => format!("from {first} to {last}"),
-            };
-            let how = match outer.kind {
-                LoopKind::Plain => String::new(),
-                LoopKind::Tile(size) => format!(", in tiles of {size}"),
-                LoopKind::Unroll(count) => format!(", unrolled by {count}"),
-                LoopKind::Jam(count) => format!(", {count} at a time"),
-                LoopKind::Vector { lanes, count } => format!(", {count} x {lanes} lanes at a time"),
-            };
-            let _ = writeln!(
-                text,
-                "{indent}for {} {range}{how}{}",
-                self.form_text(&row, statement),
-                if outer.packs { ", over packed copies" } else { "" }
-            );
-            around.push(outer);
-            self.write_loops(&outer.body, around, solver, text);
-            around.pop();
-        }
     }
 
     /// Reads on from "the".

@@ -16,6 +16,7 @@ const ROW_RATIO: i64 = 8;
 struct Split<'a> {
     domain: &'a System,
     bytes: i64,
+    is_write: bool,
     subscripts: Vec<Aff>,
     rest: Poly,
 }
@@ -48,7 +49,13 @@ impl Nest {
     ) -> Option<(Vec<Poly>, Vec<Vec<Aff>>)> {
         let splits = self.accesses_to(array).map(|(id, access)| {
             let (domain, bytes) = (&self.statements[id].domain, i64::from(access.ty.bytes));
-            Some(Split { domain, bytes, subscripts: Vec::new(), rest: access.offset.clone()? })
+            Some(Split {
+                domain,
+                bytes,
+                is_write: access.is_write,
+                subscripts: Vec::new(),
+                rest: access.offset.clone()?,
+            })
         });
         let mut splits: Vec<Split> = splits.collect::<Option<_>>()?;
         let mut strides = Vec::new();
@@ -90,12 +97,14 @@ fn largest_symbolic_stride(splits: &[Split]) -> Option<Poly> {
     let candidates = splits.iter().flat_map(|split| {
         let iterators = split.rest.vars().filter(|var| !var.is_param()).unique().collect_vec();
         let count = iterators.len();
-        iterators.into_iter().map(move |var| (split.rest.coefficient(var), count))
+        iterators.into_iter().map(move |var| (split.rest.coefficient(var), count, split.is_write))
     });
-    // Of `n*i + j` and the diagonal `(n+1)*i`, the first shows the row length.
-    let (stride, _) = candidates
-        .filter(|(stride, _)| stride.degree() > 0)
-        .max_by_key(|(stride, count)| (stride.degree(), *count, std::cmp::Reverse(stride.terms().len())))?;
+    // Of `n*i + j` and the diagonal `(n+1)*i`, the first shows the row length. Against the shifted
+    // `(n-1)*i + j`, the one that is written does.
+    let (stride, ..) =
+        candidates.filter(|(stride, ..)| stride.degree() > 0).max_by_key(|(stride, count, is_write)| {
+            (stride.degree(), *count, *is_write, std::cmp::Reverse(stride.terms().len()))
+        })?;
     let content = stride.content();
     let primitive = stride.map_coefficients(|c| c / content);
     let (lead, lead_coefficient) = primitive.leading();
@@ -140,7 +149,7 @@ fn split_constant_rows(splits: &mut [Split], rests: &mut [Aff], stride: i64, sol
     true
 }
 
-/// Division reads `[i][n - 1]` as `[i + 1][-1]`. This takes it back.
+/// Division reads `[i][n - 1]` as `[i + 1][-1]`, and `[i][j - n]` as `[i - 1][j]`. This takes it back.
 fn borrow_rows(split: &mut Split, strides: &[Poly], solver: &Solver) {
     for inner in (1..strides.len()).rev() {
         let (length, remainder) = strides[inner - 1].divide(&strides[inner], |a, b| a / b);
@@ -149,9 +158,13 @@ fn borrow_rows(split: &mut Split, strides: &[Poly], solver: &Solver) {
         else {
             continue;
         };
-        if solver.implies(split.domain, &split.subscripts[inner].negated()) {
-            split.subscripts[inner].add_multiple(1, &length);
-            split.subscripts[inner - 1].constant -= 1;
+        let position = &split.subscripts[inner];
+        let outside = [(1, position.negated()), (-1, position - &length)];
+        if let Some((rows, _)) =
+            outside.iter().find(|(_, is_outside)| solver.implies(split.domain, is_outside))
+        {
+            split.subscripts[inner].add_multiple(*rows, &length);
+            split.subscripts[inner - 1].constant -= rows;
         }
     }
 }

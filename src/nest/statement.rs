@@ -98,8 +98,8 @@ pub struct Access {
     pub width: i64,
     /// The load or store whose alignment holds for this address.
     pub source: Option<Source>,
-    /// It reads or writes the running result of an operation that may be reassociated.
-    pub is_reduction: bool,
+    /// The operation whose running result it reads or writes, if that may be reassociated.
+    pub reduction: Option<&'static str>,
 }
 
 impl Statement {
@@ -133,7 +133,7 @@ impl Statement {
     }
 
     pub fn is_reduction(&self) -> bool {
-        self.target().is_reduction
+        self.target().reduction.is_some()
     }
 }
 
@@ -159,12 +159,17 @@ impl Access {
             subscripts: Vec::new(),
             width: 1,
             source: None,
-            is_reduction: false,
+            reduction: None,
         }
     }
 
     pub fn is_same_cell(&self, other: &Access) -> bool {
         self.offset.is_some() && (self.array, self.ty, &self.offset) == (other.array, other.ty, &other.offset)
+    }
+
+    /// Whether both add terms to a running result in the same way, so that either may come first.
+    pub fn commutes_with(&self, other: &Access) -> bool {
+        self.reduction.is_some() && (self.reduction, self.ty, self.width) == (other.reduction, other.ty, 1)
     }
 
     /// The constraints under which this access overlaps `other` in the second instance of a pair.

@@ -16,7 +16,7 @@ use crate::analysis::Flow;
 use crate::engine::{self, NestReport, Outcome, contain_panic};
 use crate::ir::{Function, Module, Target};
 use crate::plan::{Goal, Settings};
-use crate::scalar::{lcssa, simplify};
+use crate::scalar::prepare_nests;
 use crate::{Error, Event, Options, PassReport, Report};
 use rustc_hash::FxHashSet;
 use std::time::Instant;
@@ -130,9 +130,9 @@ impl Driver<'_> {
             Action::Rewrite(rewrite) => {
                 self.permit(pass.name, &format!("function ({})", function.name())) && rewrite(function)
             }
-            Action::Nests(goal) => canonicalise(function) | self.run_engine(pass.name, goal, function),
+            Action::Nests(goal) => prepare_nests(function) | self.run_engine(pass.name, goal, function),
             Action::PrintNests(describe) => {
-                let changed = canonicalise(function);
+                let changed = prepare_nests(function);
                 self.report.printed += &describe(function);
                 changed
             }
@@ -200,11 +200,6 @@ impl Driver<'_> {
         self.report.verification += start.elapsed();
         verdict
     }
-}
-
-/// Gives loops the form that the nest engine needs, and says whether that changed the function.
-fn canonicalise(function: Function) -> bool {
-    simplify::run(function) | lcssa::run(function)
 }
 
 fn internal(pass: &str, function: Option<String>, message: String) -> Error {

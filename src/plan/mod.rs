@@ -26,8 +26,8 @@ const TOLERABLE: f64 = 1.1;
 
 pub struct Plan {
     pub schedule: Schedule,
-    /// The expected time.
-    pub cycles: f64,
+    /// The expected cycles for each operation, which compares forms of a nest whose sizes are guessed differently.
+    pub cost: f64,
     /// When to prefer the new loops.
     pub conditions: Vec<Assumption>,
     /// Roughly the work of each statement.
@@ -146,7 +146,7 @@ pub fn plan(
         }
         _ => Vec::new(),
     };
-    Ok(Plan { schedule, cycles: cycles.0, conditions, weights })
+    Ok(Plan { schedule, cost: cycles.0 / weights.iter().sum::<f64>(), conditions, weights })
 }
 
 /// Names the dependence that stands in the way, if one does.

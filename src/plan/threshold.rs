@@ -61,6 +61,8 @@ pub fn size_conditions(
         claim.degree() > 1 || claim.as_affine().is_some_and(|form: Aff| form.as_constant().is_none())
     };
     let claims = claims.into_iter().filter(is_testable).unique();
+    // The strictest first, so that it proves the others.
+    let claims = claims.sorted_by_key(|claim| (claim.degree(), claim.constant()));
     claims
         .map(|claim| Assumption {
             reason: Reason::Size,

@@ -10,6 +10,7 @@ mod expander;
 pub mod idiom;
 pub mod indvars;
 pub mod lcssa;
+mod merged_stores;
 pub mod rotate;
 pub mod seal;
 pub mod simplify;
@@ -23,6 +24,12 @@ fn canonical_form(function: Function) -> (Flow, bool) {
     let mut flow = Flow::of(function);
     let changed = simplify::establish(function, &mut flow) | lcssa::establish(&flow);
     (flow, changed)
+}
+
+/// Gives loops the form that the nest engine reads, and says whether that changed the function.
+pub fn prepare_nests(function: Function) -> bool {
+    let (flow, changed) = canonical_form(function);
+    changed | merged_stores::separate(&flow)
 }
 
 /// Whether the nest engine has dealt with this loop: it is new and final, or only a fallback.

@@ -28,7 +28,7 @@ pub fn contract(nest: &Nest, array: usize, schedule: &[Tree], solver: &Solver) -
         && writer.store().guard.is_none()
         && is_one_per_iteration
         && nest.accesses_to(array).all(|(id, other)| other.is_same_cell(cell) && is_written_first(id));
-    let mut contracted = is_private.then(|| nest.clone())?;
+    let mut contracted = is_private.then(|| nest.rewritten("contract", nest.statements.clone()))?;
     (contracted.arrays[array].home, contracted.arrays[array].strides) = (Home::Scalar(cell.ty), Vec::new());
     for access in contracted.statements.iter_mut().flat_map(|s| &mut s.accesses).filter(|a| a.array == array)
     {

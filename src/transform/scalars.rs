@@ -27,7 +27,7 @@ pub fn simplify_scalars(nest: &mut Nest, solver: &Solver) -> bool {
         };
         has_moved |= !nest.is_scalar(cell.array);
         for access in nest.statements.iter_mut().flat_map(|s| &mut s.accesses).filter(|a| a.array == scalar) {
-            *access = Access { is_write: access.is_write, is_reduction: access.is_reduction, ..cell.clone() };
+            *access = Access { is_write: access.is_write, reduction: access.reduction, ..cell.clone() };
         }
     }
 }

@@ -6,7 +6,7 @@
 //!                                       for j in k+1..n { a[j] += a[k] }
 //! ```
 
-use crate::affine::{Aff, Solver, Var};
+use crate::affine::{Aff, Solver, System, Var};
 use crate::nest::{Nest, Statement};
 
 /// The nest with its statements cut at such iterations; `None` if it has none.
@@ -21,10 +21,15 @@ pub fn split_index_sets(nest: &Nest, solver: &Solver) -> Option<Nest> {
             Some((_, gap)) => vec![vec![gap.negated()], gap.is_zero().to_vec(), vec![gap - 1]],
             None => vec![Vec::new()],
         };
-        let domains = solver.intersect(std::slice::from_ref(&statement.domain), &sides);
-        domains.into_iter().map(|domain| Statement { domain: solver.gist(&domain, &[]), ..statement.clone() })
+        pieces(statement, &sides, solver)
     });
-    Some(Nest { statements: statements.collect(), ..nest.clone() })
+    Some(nest.rewritten("split", statements.collect()))
+}
+
+/// A copy of the statement for each of these disjoint sets in which it runs.
+pub(super) fn pieces(statement: &Statement, sets: &[System], solver: &Solver) -> Vec<Statement> {
+    let domains = solver.intersect(std::slice::from_ref(&statement.domain), sets);
+    domains.iter().map(|domain| Statement { domain: solver.gist(domain, &[]), ..statement.clone() }).collect()
 }
 
 /// A form that is zero where the statement's last subscript meets that of a cell which its row reads throughout.

@@ -178,7 +178,7 @@ impl Body<'_, '_> {
             let is_near = strides[inner].abs() <= 4.0 * f64::from(access.ty.bytes)
                 || self.model.nest.is_scalar(access.array);
             access.offset.is_some()
-                && if strides[inner] == 0.0 { access.is_reduction || !is_rewritten } else { is_near }
+                && if strides[inner] == 0.0 { access.reduction.is_some() || !is_rewritten } else { is_near }
         };
         let is_clear = |member: &Member| {
             let statement = member.statement;

@@ -20,6 +20,9 @@ use std::cell::Cell;
 /// The share of the lesser of computing time and memory time that the greater fails to hide.
 const EXPOSED: f64 = 0.35;
 
+/// What the source pays in each iteration for the clamps, remainders or tests that became cases.
+const CASE_CYCLES: f64 = 2.0;
+
 /// One number for each iterator or each level.
 type Numbers = SmallVec<[f64; 8]>;
 
@@ -113,11 +116,12 @@ impl<'a> Model<'a> {
         self.is_source.set(true);
         let cycles = self.cycles(source, &[]);
         self.is_source.set(false);
-        cycles
+        let by_cases = self.nest.statements.iter().zip(&self.shapes).filter(|(s, _)| self.goes_by_cases(s));
+        cycles + CASE_CYCLES * by_cases.map(|(_, shape)| shape.count).sum::<f64>()
     }
 
     /// Whether LLVM's vectoriser would give up on a statement as the source has it: for an early exit, a size
-    /// that is read again and again, or a sum that stays in memory.
+    /// that is read again and again, a sum that stays in memory, or subscripts that go by cases.
     fn is_hindered(&self, statement: &Statement) -> bool {
         let is_obstacle = |assumption: &Assumption| match &assumption.claim {
             Claim::Touches(touch) => touch.is_fetch && !touch.apart_from.contains(&statement.target().array),
@@ -125,9 +129,23 @@ impl<'a> Model<'a> {
         };
         // A sum that was moved out of a register is read and written on behalf of one and the same store.
         let is_in_memory =
-            |access: &Access| access.is_reduction && access.source != statement.target().source;
+            |access: &Access| access.reduction.is_some() && access.source != statement.target().source;
         self.is_source.get()
-            && (self.nest.assumptions.iter().any(is_obstacle) || statement.accesses.iter().any(is_in_memory))
+            && (self.nest.assumptions.iter().any(is_obstacle)
+                || statement.accesses.iter().any(is_in_memory)
+                || self.goes_by_cases(statement))
+    }
+
+    /// Whether the source's store takes another form in other iterations of its innermost loop.
+    fn goes_by_cases(&self, statement: &Statement) -> bool {
+        let (store, innermost) = (statement.target().source, Var::iter(statement.depth().saturating_sub(1)));
+        let mut twins = self
+            .nest
+            .statements
+            .iter()
+            .filter(|other| (&other.loops, other.target().source) == (&statement.loops, store));
+        let ends = || statement.domain.iter().filter(|c| c.uses(innermost));
+        store.is_some() && twins.any(|twin| ends().any(|end| twin.domain.contains(&end.negated())))
     }
 
     /// The cycles of all executions of `trees`, which stand inside `around`.

@@ -108,3 +108,43 @@ fn a_check_fails_if_its_own_arithmetic_would_overflow() {
         .gets("");
     assert_eq!(built.call(huge), Fallback);
 }
+
+#[test]
+fn a_wide_product_may_not_overflow() {
+    let body = "FOR(i, 0, n) FOR(j, 0, m) { if ((long)(i * ((Wide)w * w) + j) < 0) return 1; c[j] += a[i]; }";
+    let mut built = swapped(body);
+    assert_eq!([1 << 20, 1 << 28].map(|w| built.call(Call { n: 200, w, ..USUAL })), [Fast, Fallback]);
+}
+
+#[test]
+fn a_size_is_not_read_ahead_of_an_exit_that_comes_first() {
+    let body = "if (w > 0) *c = m + 1;
+        FOR(i, 0, n) { long j = 0; do { if (j + i >= 2 * w) return 1; A(j, i) = 3; } while (++j < (long)*c); }";
+    kernel(body).of(Type::I64).build().call(Call { w: 0, at: [0, 0, -100_000], ..USUAL });
+}
+
+#[test]
+fn a_loop_that_tests_at_its_bottom_runs_once_in_any_case() {
+    let mut built = swapped("FOR(i, 0, n) { long j = 0; do c[j] += a[i]; while (++j < m); }");
+    assert_eq!([1, 0].map(|m| built.call(Call { m, ..USUAL })), [Fast, Fallback]);
+}
+
+#[test]
+fn a_pointer_must_move_towards_its_limit() {
+    let mut built =
+        kernel("FOR(i, 0, n) for (T *p = a + i; p != a + i + m * w; p += w) c[i] += *p;").gets("");
+    assert_eq!([1, 0].map(|w| built.call(Call { w, ..USUAL })), [Fast, Fallback]);
+}
+
+#[test]
+fn a_guard_on_one_size_lets_a_smaller_one_through() {
+    let mut built = kernel("FOR(i, 0, n) if (m != 1) FOR(j, 0, 5) A(j, i) += 1;").gets("");
+    assert_eq!([1, 0].map(|m| built.call(Call { m, ..USUAL })), [Fast, Fallback]);
+}
+
+#[test]
+fn a_running_counter_stands_still_over_an_empty_loop() {
+    let body = "long at = 0; FOR(i, 0, n) { c[i] = b[at + 50]; FOR(j, 0, m) a[i] += b[at++]; }";
+    let mut built = kernel(body).gets("");
+    assert_eq!([1, -1].map(|m| built.call(Call { m, ..USUAL })), [Fast, Fallback]);
+}

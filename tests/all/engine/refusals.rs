@@ -46,12 +46,13 @@ fn a_loop_that_llvm_serves_as_well() {
 }
 
 #[test]
-fn a_nest_that_its_author_has_tiled() {
-    let blocks =
-        "for (long top = 0; top < n; top += 16) FOR(j, 0, m) FOR(i, top, (top + 16 < n ? top + 16 : n))";
-    kernel(&format!("{blocks} A(i, j) = B(j, i);"))
-        .with(|options| options.ignore_cost = false)
-        .left_for("no-profit", "tiled");
+fn an_authors_tiles_stay_and_the_loops_inside_them_are_rebuilt() {
+    let blocks = "for (long top = 0; top < n; top += 32) FOR(i, top, (top + 32 < n ? top + 32 : n))";
+    let product = kernel(&format!("{blocks} FOR(j, 0, m) FOR(k, 0, n) C(i, j) += A(i, k) * B(k, j);"));
+    let mut built = product.with(|options| options.ignore_cost = false).build();
+    assert_eq!(built.refusal().kind, "tiled");
+    assert!(matches!(built.nests[1].outcome, Outcome::Transformed(_)), "{:#?}", built.nests);
+    assert_eq!(built.call(Call { n: 64, ..USUAL }), Side::Fast);
 }
 
 #[test]

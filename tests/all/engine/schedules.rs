@@ -208,3 +208,25 @@ fn garbled_schedules_are_used_or_refused() {
     }
     assert!(used > 0);
 }
+
+#[test]
+fn a_last_value_outlives_the_iteration_that_computes_it() {
+    let body = "FOR(i, 0, n) {
+        T last; long j = 0;
+        do last = B(i, j) / 3; while (++j < 4);
+        FOR(k, 4, 8) A(i, k) = last;
+    }";
+    kernel(body).pass("loop-tile").schedule("for (i) { for (j, S1: k) { S0 S1 } }").gets("fuse");
+}
+
+#[test]
+fn a_loop_ends_with_its_last_statement_and_not_at_a_far_limit() {
+    let body = "FOR(t, 0, 2) { c[t] = 1; FOR(i, 0, (n < 1L << 38 ? n : 1L << 38)) A(t, i) = 2; }";
+    kernel(body).pass("loop-tile").schedule("for (t) { for (i, S0: 0) { S0 S1 } }").gets("");
+}
+
+#[test]
+fn a_value_that_is_set_in_one_iteration_does_not_start_undefined() {
+    let body = "long last = 0; FOR(i, 0, n) { a[i] = 1; last = m * w; } return last;";
+    assert!(!kernel(body).gets("").text().contains("[ undef, %loopwright.fast"));
+}

@@ -10,8 +10,11 @@ const TWO_SWEEPS: &str = "FOR(t, 0, n) {
 
 /// Planned by its cost, with tiles of real size.
 fn real_product() -> Kernel {
-    kernel(MATMUL)
-        .with(|options| (options.ignore_cost, options.vector_unit) = (false, Some(VectorUnit::Avx2)))
+    for_avx2(MATMUL).with(|options| options.ignore_cost = false)
+}
+
+fn for_avx2(body: &str) -> Kernel {
+    kernel(body).with(|options| options.vector_unit = Some(VectorUnit::Avx2))
 }
 
 #[test]
@@ -138,4 +141,62 @@ fn a_second_run_transforms_nothing() {
         assert_eq!(again.transformed().count(), 0, "{:#?}", again.nests);
         assert!(matches!(&again.nests[0].outcome, Outcome::Refused(refusal) if refusal.kind == "done"));
     }
+}
+
+#[test]
+fn a_second_run_leaves_what_the_first_has_left() {
+    let built = kernel(MATMUL).with(|options| options.budget = 300).build();
+    let again = support::optimise(&built.output, kernel(MATMUL).options);
+    assert!(matches!(&again.nests[0].outcome, Outcome::Refused(refusal) if refusal.kind == "done"));
+    let by_name = support::optimise(&built.output, kernel(MATMUL).pass("loop-interchange").options);
+    assert_eq!(by_name.transformed().count(), 1);
+}
+
+#[test]
+fn the_borders_of_a_padded_filter_are_peeled() {
+    let filter = "FOR(i, 0, n) FOR(j, 0, m) FOR(k, 0, n) FOR(d, -1, 2)
+        if (j + d >= 0 && j + d < m) C(i, j) += A(k, j + d) * B(i, 3 * k + d + 1);";
+    for_avx2(filter).gets("peel vectorise");
+}
+
+#[test]
+fn loops_are_recounted_by_the_cell_that_they_write() {
+    for_avx2("FOR(i, 0, n) FOR(j, 0, m) c[i + j] += a[i] * b[j];").build();
+    let by_length = "FOR(len, 1, n) FOR(i, 0, n - len) FOR(k, i, i + len)
+        A(i, i + len) += A(i, k) * A(k + 1, i + len) / 64;";
+    let built = for_avx2(by_length).gets("recount vectorise");
+    assert!(built.nests[0].before.starts_with("for len from 1 to n - 1"), "{}", built.nests[0].before);
+}
+
+#[test]
+fn a_scalar_that_lives_through_one_of_the_loops_keeps_their_counters() {
+    let running = "FOR(i, 0, n) { T s = 0; FOR(j, 0, m) c[i + j] += s = s / 2 + b[j]; }";
+    assert!(!kernel(running).gets("").done().transforms.contains(&"recount"));
+}
+
+#[test]
+fn updates_of_one_cell_by_several_statements_are_one_total() {
+    let fold = "for (long i = n - 2; i >= 0; i--) FOR(j, i + 1, n) {
+        A(i, j) += A(i, j - 1);
+        A(i, j) += A(i + 1, j);
+        FOR(k, i + 1, j) A(i, j) += A(i, k) * A(k + 1, j);
+    }";
+    let by_cuts = "for (-i) { for (j, S2: k) { for (j) { S0 S1 S2 } } }";
+    kernel(fold).of(Type::I32).schedule(by_cuts).gets("interchange");
+    kernel(fold).schedule(by_cuts).left_for("dependence", "");
+    kernel(&fold.replacen("+=", "^=", 1)).of(Type::I32).schedule(by_cuts).left_for("dependence", "");
+}
+
+#[test]
+fn a_stored_value_is_not_read_back_once_it_may_be_overwritten() {
+    kernel("FOR(i, 0, n) FOR(j, 0, m) { T v = B(j, i) / 3; A(j, i) = v; A(i, j) = 0; C(j, i) = v; }")
+        .gets("");
+}
+
+#[test]
+fn rows_are_told_from_shifted_and_wrapped_subscripts() {
+    let shifted =
+        kernel("FOR(i, 1, n) FOR(j, i, m) a[i * (w + 1) + j] = a[(i - 1) * (w + 1) + j - i] + 1;").gets("");
+    assert!(shifted.nests[0].before.contains("a[i][j] = a[i - 1][j - i] + 1"), "{}", shifted.nests[0].before);
+    kernel("FOR(i, 0, n) FOR(j, 0, m) a[i * m + (j + 1) % m] = b[j * m + i];").gets("");
 }

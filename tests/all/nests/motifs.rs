@@ -3,7 +3,7 @@
 use super::generate::Generator;
 use super::program::Statement::{Assign, Store};
 use super::program::Value::{Load, Scalar};
-use super::program::{Access, Index, Statement, Value};
+use super::program::{Access, Comparison, Condition, Index, Operator, Statement, Value};
 use std::slice;
 
 type Body<'a> = &'a mut dyn FnMut(&mut Generator, &[Index]) -> Vec<Statement>;
@@ -11,7 +11,7 @@ type Body<'a> = &'a mut dyn FnMut(&mut Generator, &[Index]) -> Vec<Statement>;
 impl Generator {
     /// One motif or a few, which then tend to share arrays.
     pub fn motifs(&mut self) -> Vec<Statement> {
-        let motifs: [fn(&mut Generator) -> Vec<Statement>; 12] = [
+        let motifs: [fn(&mut Generator) -> Vec<Statement>; 15] = [
             Self::grand_total,
             Self::contraction_in_memory,
             Self::contraction_in_memory,
@@ -23,6 +23,9 @@ impl Generator {
             Self::chain,
             Self::recurrence,
             Self::through_scratch_row,
+            Self::intervals,
+            Self::scatter,
+            Self::padded_window,
             |g| vec![g.free_form()],
         ];
         (0..self.pick(&[1, 1, 1, 1, 1, 2])).flat_map(|_| self.pick(&motifs)(self)).collect()
@@ -199,6 +202,68 @@ impl Generator {
             1 => vec![self.over(n, by_dot_products)],
             _ => self.nest(&[n, n, n], 0, &mut |g, at| update(g, &at[1], &at[2], at[0].clone())),
         }
+    }
+
+    /// A table of intervals, each from its ends and from all its cuts, by length or from the last row up.
+    fn intervals(&mut self) -> Vec<Statement> {
+        let n = self.any_size();
+        let table = self.array(&[n, n], 10);
+        let operator = self.pick(&[Operator::Max, Operator::Min, Operator::Add]);
+        let fill = |g: &mut Generator, i: Index, j: Index| {
+            let cell = g.access(table, &[i.clone(), j.clone()]);
+            let update = |g: &mut Generator, parts: &[[Index; 2]]| {
+                let parts = parts.iter().map(|at| Load(g.access(table, at))).collect();
+                let operator = if g.chance(85) { operator } else { Operator::Add };
+                Store(cell.clone(), Load(cell.clone()).with(operator, g.combine(parts)))
+            };
+            let ends = [[i.clone(), j.clone() - 1], [i.clone() + 1, j.clone()]];
+            let mut body: Vec<_> = ends[..g.pick(&[0, 1, 2])].chunks(1).map(|end| update(g, end)).collect();
+            body.push(
+                g.between(n, i.clone(), j.clone(), |g, k| vec![update(g, &[[i, k.clone()], [k + 1, j]])]),
+            );
+            g.shuffled(body)
+        };
+        let by_length = self.chance(50);
+        vec![self.between(n, 1.into(), self.size(n), |g, outer| {
+            let rest = g.size(n) - outer.clone();
+            vec![match by_length {
+                true => g.between(n, 0.into(), rest, |g, i| fill(g, i.clone(), i + outer)),
+                false => g.between(n, rest.clone(), g.size(n), |g, j| fill(g, rest - 1, j)),
+            }]
+        })]
+    }
+
+    /// `c[i + k] += a[i] * b[k]` along one or two axes.
+    fn scatter(&mut self) -> Vec<Statement> {
+        let sizes = self.any_sizes(&[2, 2, 3, 4]);
+        self.nest(&sizes, 0, &mut |g, counters| {
+            let counters = g.shuffled(counters.to_vec());
+            let sum = |pair: &[Index]| pair.iter().cloned().reduce(|i, k| i + k).unwrap();
+            let total = g.cell(&counters.chunks(2).map(sum).collect::<Vec<_>>(), 15);
+            let factors = g.factors(&counters[1..], &counters[..1]);
+            vec![Store(total.clone(), g.accumulate(Load(total), factors))]
+        })
+    }
+
+    /// A filter that skips the taps beyond the edges of its input.
+    fn padded_window(&mut self) -> Vec<Statement> {
+        let (sizes, taps) = (self.any_sizes(&[1, 2, 2]), self.any_size());
+        let (input, reach) = (self.array(&sizes, 10), self.pick(&[1, 2]));
+        let last = if self.chance(70) { Index::from(reach + 1) } else { self.size(taps) };
+        self.nest(&sizes, 0, &mut |g, at| {
+            let total = g.cell(at, 10);
+            vec![g.between(taps, (-reach).into(), last.clone(), |g, tap| {
+                let mut from = at.to_vec();
+                let moved = from.pop().unwrap() + tap.clone() * g.pick(&[1, 1, -1]);
+                from.push(moved.clone());
+                let factors = [Load(g.access(input, &from)), Load(g.cell(&[tap + reach], 10))];
+                let update = Store(total.clone(), g.accumulate(Load(total), factors));
+                let edges = [((-1).into(), moved.clone()), (moved, g.size(sizes[sizes.len() - 1]))];
+                edges.into_iter().fold(vec![update], |inner, (low, high)| {
+                    vec![Statement::If(Condition::Indices(Comparison::Less, low, high), inner, vec![])]
+                })
+            })]
+        })
     }
 
     /// Element-wise nests, each reading what the one before wrote, perhaps shifted or transposed.
