@@ -2,6 +2,7 @@
 //!
 //! A cell is loaded once, and stored after its last write. Where lanes lie a row apart and the run touches
 //! as many neighbouring cells as there are lanes, the square is moved row by row and transposed in registers.
+//! What one lane reads from its neighbour, as on a wavefront, is handed over in registers too.
 
 use super::{Emitter, Slot};
 use crate::affine::Poly;
@@ -46,6 +47,19 @@ impl<'r> Cache<'r> {
     fn find(&self, cell: &Cell) -> Option<usize> {
         self.entries.iter().position(|entry| entry.cell.is_same(cell))
     }
+
+    /// For each lane of a cell, a vector that has its value, and in which lane.
+    fn find_lanes(&self, cell: &Cell) -> Vec<Option<(Value, u32)>> {
+        let near =
+            self.entries.iter().filter_map(|entry| Some((entry.value, cell.lanes_after(&entry.cell)?)));
+        let near = near.collect_vec();
+        let source = |lane: u32| {
+            near.iter().find_map(|&(vector, shift)| {
+                lane.checked_add_signed(shift).filter(|&theirs| theirs < cell.lanes).map(|at| (vector, at))
+            })
+        };
+        (0..cell.lanes).map(source).collect()
+    }
 }
 
 /// The cells of `pool` that make a square with `cell`, in the order of their addresses.
@@ -76,8 +90,7 @@ fn is_strided(cell: &Cell) -> bool {
 
 /// One lane of a square, as a cell whose own lanes are adjacent.
 fn row(first: &Cell, lane: u32) -> Cell {
-    let offset = &first.stride * i128::from(lane) + &first.offset;
-    Cell { offset, stride: Poly::from(i128::from(first.ty.bytes)), ..first.clone() }
+    Cell { lanes: first.lanes, stride: Poly::from(i128::from(first.ty.bytes)), ..first.lane(lane) }
 }
 
 impl Emitter<'_> {
@@ -91,6 +104,13 @@ impl Emitter<'_> {
         }
         if let Some(found) = cache.find(cell) {
             return cache.entries[found].value;
+        }
+        if guard.is_none()
+            && is_strided(cell)
+            && let Some(value) = self.handed_over(cache, cell)
+        {
+            cache.entries.push(Entry { cell: cell.clone(), value, unwritten: None });
+            return value;
         }
         let run = cache.run;
         let unread = cache
@@ -119,6 +139,18 @@ impl Emitter<'_> {
             }));
         }
         wanted
+    }
+
+    /// A cell that other vectors hold, but for at most one lane.
+    fn handed_over(&mut self, cache: &mut Cache, cell: &Cell) -> Option<Value> {
+        let found = cache.find_lanes(cell);
+        found.iter().filter(|lane| lane.is_none()).at_most_one().ok()?;
+        let lanes = (0..).zip(found).map(|(lane, found)| match found {
+            Some((vector, theirs)) => self.builder.extract(vector, theirs),
+            None => self.load(cache, &cell.lane(lane).into(), None),
+        });
+        let lanes = lanes.collect_vec();
+        Some(self.builder.gather(&lanes))
     }
 
     pub(super) fn store(&mut self, cache: &mut Cache, cell: &Rc<Cell>, value: Value, guard: Option<Value>) {

@@ -145,7 +145,8 @@ impl Emitter<'_> {
                 self.binary(Op::Mul, value, factor)
             }
             Expr::When(tests, then, otherwise) => {
-                let (holds, then, otherwise) = (self.all_hold(tests), self.expr(then), self.expr(otherwise));
+                let (holds, then, otherwise) =
+                    (self.all_hold(tests), self.expr(then), self.constant(*otherwise));
                 self.builder.select(holds, then, otherwise)
             }
         }

@@ -86,7 +86,13 @@ impl Rebuilt {
             let Ok(other) = Planned::new(form, None, settings, &Solver::new(settings.budget / 4)) else {
                 continue;
             };
-            if !best.as_ref().is_ok_and(|best| best.plan.cost <= other.plan.cost * REWRITE_GAIN) {
+            let stays = |best: &Planned| match settings.goal {
+                Goal::Random(seed) => {
+                    fastrand::Rng::with_seed(seed ^ other.nest.statements.len() as u64).bool()
+                }
+                _ => best.plan.cost <= other.plan.cost * REWRITE_GAIN,
+            };
+            if !best.as_ref().is_ok_and(stays) {
                 best = Ok(other);
             }
         }

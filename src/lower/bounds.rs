@@ -147,11 +147,7 @@ impl<'a> Lowerer<'a> {
                 let guards =
                     system.iter().filter(|c| !c.uses(var) && !shared.contains(c)).cloned().collect_vec();
                 let end = bound(system, var)?;
-                Some(if guards.is_empty() {
-                    end
-                } else {
-                    Expr::When(guards, end.into(), Expr::from(absent).into())
-                })
+                Some(if guards.is_empty() { end } else { Expr::When(guards, end.into(), absent) })
             };
             systems.iter().map(own).collect::<Option<Vec<_>>>()
         };

@@ -111,6 +111,27 @@ impl Cell {
             && (&self.offset, &self.stride) == (&other.offset, &other.stride)
     }
 
+    /// One of the lanes, as a cell of its own.
+    pub fn lane(&self, lane: u32) -> Cell {
+        let subscripts = self.subscripts.iter().map(|(first, step)| (first + step * i64::from(lane), 0));
+        Cell {
+            offset: &self.stride * i128::from(lane) + &self.offset,
+            lanes: 1,
+            stride: Poly::default(),
+            subscripts: subscripts.collect(),
+            ..*self
+        }
+    }
+
+    /// The lane of `other` in which this cell starts, counted on past its ends, if the two run in one line.
+    pub fn lanes_after(&self, other: &Cell) -> Option<i32> {
+        let is_alike = (self.array, self.ty, self.lanes, &self.stride)
+            == (other.array, other.ty, other.lanes, &other.stride);
+        let gap = is_alike.then(|| self.offset.clone() - &other.offset)?;
+        let lanes = self.lanes as i32;
+        [-1, 1, 1 - lanes, lanes - 1].into_iter().find(|&shift| &self.stride * i128::from(shift) == gap)
+    }
+
     /// Whether the lanes follow one another in memory: forwards for 1, backwards for -1.
     pub fn direction(&self) -> Option<i128> {
         let bytes = i128::from(self.ty.bytes);

@@ -12,8 +12,8 @@ pub enum Expr {
     Max(Vec<Expr>),
     Sum(Box<Expr>, Box<Expr>),
     Scaled(Poly, Box<Expr>),
-    /// The first expression where the system holds, else the second.
-    When(System, Box<Expr>, Box<Expr>),
+    /// A loop's bound where the system holds, else a constant so far out that the loop is empty.
+    When(System, Box<Expr>, i64),
 }
 
 impl Expr {
@@ -92,7 +92,8 @@ impl Expr {
             }
             Expr::Sum(a, b) => a.magnitude(of) + b.magnitude(of),
             Expr::Scaled(factor, value) => factor.magnitude(of) * value.magnitude(of),
-            Expr::When(_, a, b) => a.magnitude(of).max(b.magnitude(of)),
+            // The far constant is only compared with other bounds; no counter takes that value.
+            Expr::When(_, bound, _) => bound.magnitude(of),
         }
     }
 }

@@ -12,7 +12,7 @@
 use super::pricing::{Priced, Search, can_pack};
 use super::tiles::nested;
 use crate::affine::Var;
-use crate::nest::{Access, Dependence, DependenceKind, Loop, LoopKind, Schedule, Tree};
+use crate::nest::{Dependence, DependenceKind, Loop, LoopKind, Schedule, Tree};
 use crate::transform::{Dimension, Group};
 use itertools::{Itertools, iproduct};
 
@@ -21,6 +21,8 @@ const REGISTER_TILES: [(i64, i64); 9] =
     [(2, 4), (1, 2), (1, 4), (1, 8), (2, 2), (3, 4), (2, 6), (4, 6), (3, 8)];
 /// The largest body, in operations, that is worth its compile time.
 const MAX_BODY: i64 = 260;
+/// A wavefront waits for its chain unless it has several vectors, and most of its loads are shared.
+const MAX_WAVEFRONT: i64 = 400;
 /// What each further operation of body must save.
 const SIZE_TAX: f64 = 0.0006;
 /// How many assignments of roles, of the best by computing time, are fitted to registers and caches.
@@ -46,6 +48,8 @@ enum Extra {
     Transposing,
     /// Jammed rows that feed one another run side by side, each a step behind the one before.
     Staggering,
+    /// The same in the lanes of vectors, with the innermost loop unrolled to a square.
+    Wavefront,
 }
 
 struct Kernel {
@@ -92,17 +96,17 @@ impl Search<'_> {
         let inner = group.inside(&band.iter().collect_vec()).source_order();
         let mut kernels = Vec::new();
         for roles in casting.all_roles(Tree::loops(&inner).next().is_some()) {
-            let Some(body) = lockstep_body(group, band, roles, &inner) else { continue };
+            let (body, extras) = match lockstep_body(group, band, roles, &inner) {
+                Some(body) => (body, casting.extras(roles)),
+                None if casting.is_wavefront(roles, &inner) => (inner.clone(), vec![Extra::Wavefront]),
+                None => continue,
+            };
             let typical = |extra| {
                 let roles = Roles { extra, ..roles };
                 casting.shapes(roles).into_iter().find_map(|shape| casting.kernel(roles, shape, &body))
             };
             kernels.extend(
-                casting
-                    .extras(roles)
-                    .into_iter()
-                    .filter_map(typical)
-                    .min_by(|a, b| a.taxed().total_cmp(&b.taxed())),
+                extras.into_iter().filter_map(typical).min_by(|a, b| a.taxed().total_cmp(&b.taxed())),
             );
         }
         kernels.sort_by(|a, b| a.taxed().total_cmp(&b.taxed()));
@@ -130,7 +134,8 @@ impl Search<'_> {
 
 impl Casting<'_> {
     fn all_roles(&self, has_inner_loops: bool) -> impl Iterator<Item = Roles> {
-        let (menu, count, is_light) = (self.search.menu, self.band.len(), self.search.is_light(self.group));
+        let (menu, count, is_light) =
+            (self.search.menu, self.band.len(), self.search.is_light(&self.group.statements));
         let contenders = count.saturating_sub(MAX_CONTENDERS)..count;
         let optional =
             |allowed: bool| [None].into_iter().chain(contenders.clone().filter(move |_| allowed).map(Some));
@@ -161,31 +166,40 @@ impl Casting<'_> {
                 let square = self.is_transposable(roles.vector, roles.jammed).then_some((1, self.lanes));
                 square.into_iter().chain(fitting).unique().collect()
             }
-            (Some(at), None) if !self.search.is_light(self.group) => match at == roles.innermost {
-                true => vec![(2, 1), (1, 1), (4, 1)],
-                false if roles.extra == Extra::Transposing => vec![(2, 1), (1, 1)],
-                false => vec![(4, 1), (2, 1), (1, 1), (8, 1)],
-            },
+            (Some(at), None) if !self.search.is_light(&self.group.statements) => {
+                match at == roles.innermost {
+                    true => vec![(2, 1), (1, 1), (4, 1)],
+                    false if roles.extra == Extra::Transposing => vec![(2, 1), (1, 1)],
+                    false if roles.extra == Extra::Wavefront => vec![(2, 1), (1, 1), (4, 1)],
+                    false => vec![(4, 1), (2, 1), (1, 1), (8, 1)],
+                }
+            }
             _ => vec![(1, 1)],
         }
     }
 
+    /// For each access of the leader, the elements that it moves by along a loop; `None` if not a constant.
+    fn steps(&self, along: Option<usize>) -> impl Iterator<Item = Option<i128>> {
+        let axis = along.and_then(|at| self.band[at].axes[self.group.position(self.leader)]);
+        self.group.nest.statements[self.leader].accesses.iter().map(move |access| {
+            let Some((offset, depth)) = access.offset.as_ref().zip(axis) else { return Some(0) };
+            let (bytes, size) =
+                (offset.coefficient(Var::iter(depth)).as_constant()?, i128::from(access.ty.bytes.max(1)));
+            (bytes % size == 0).then(|| (bytes / size).abs())
+        })
+    }
+
     /// Whether an access of the leader goes across rows along the first loop, and along a row in the second.
     fn is_transposable(&self, across: Option<usize>, along: Option<usize>) -> bool {
-        let position = self.group.position(self.leader);
-        let step = |access: &Access, at: Option<usize>| {
-            Some(access.offset.as_ref()?.coefficient(Var::iter(self.band[at?].axes[position]?)))
-        };
-        let is_unit = |access, at| {
-            step(access, at).and_then(|step| step.as_constant()).map(i128::abs)
-                == Some(access.ty.bytes.into())
-        };
-        let is_square = |access| {
-            is_unit(access, along)
-                && !is_unit(access, across)
-                && step(access, across).is_some_and(|step| !step.is_zero())
-        };
-        self.group.nest.statements[self.leader].accesses.iter().any(is_square)
+        self.steps(across).zip(self.steps(along)).any(|steps| matches!(steps, (None | Some(2..), Some(1))))
+    }
+
+    /// Whether lanes that feed one another could run side by side, each along a row of its own.
+    fn is_wavefront(&self, Roles { innermost, vector, jammed, .. }: Roles, inner: &Schedule) -> bool {
+        self.search.menu.fuses
+            && jammed.is_none()
+            && Tree::loops(inner).next().is_none()
+            && self.is_transposable(vector, Some(innermost))
     }
 
     fn extras(&self, roles: Roles) -> Vec<Extra> {
@@ -233,11 +247,14 @@ impl Casting<'_> {
             let kind = match at {
                 _ if Some(at) == vector => LoopKind::Vector { lanes: self.lanes, count },
                 _ if Some(at) == jammed => LoopKind::Jam(copies),
-                _ if at == innermost && extra == Extra::Transposing => LoopKind::Unroll(self.lanes),
+                _ if at == innermost && matches!(extra, Extra::Transposing | Extra::Wavefront) => {
+                    LoopKind::Unroll(self.lanes)
+                }
                 _ => LoopKind::Plain,
             };
             let staggered = jammed
-                .filter(|_| at == innermost && extra == Extra::Staggering)
+                .or(vector)
+                .filter(|_| at == innermost && matches!(extra, Extra::Staggering | Extra::Wavefront))
                 .map(|by| self.band[at].skewed(&self.band[by], 1));
             Loop {
                 packs: extra == Extra::Packing && position + 1 == last,
@@ -256,7 +273,7 @@ impl Casting<'_> {
                 .iter()
                 .map(|&id| group.nest.statements[id].operations.len() as i64)
                 .sum::<i64>();
-        if copies > 1 && size > MAX_BODY {
+        if copies > 1 && size > if roles.extra == Extra::Wavefront { MAX_WAVEFRONT } else { MAX_BODY } {
             return None;
         }
         let trees = nested(loops.iter().cloned(), body.clone());
@@ -283,7 +300,7 @@ impl Casting<'_> {
             }
         }
         let has_room_to_gain = search.is_forced
-            || (best.cycles > compute * 1.1 && !search.is_light(group))
+            || (best.cycles > compute * 1.1 && !search.is_light(&group.statements))
             || !best.cycles.is_finite();
         if search.menu.tiles && has_room_to_gain && (count > 1 || Tree::loops(&body).next().is_some()) {
             let is_untiled = |outer: &&Loop| {

@@ -104,8 +104,8 @@ impl Search<'_> {
             .max(0.0)
     }
 
-    pub fn is_light(&self, group: &Group) -> bool {
-        let weight = group.statements.iter().map(|&id| self.model.weight(id)).sum::<f64>();
+    pub fn is_light(&self, statements: &[usize]) -> bool {
+        let weight = statements.iter().map(|&id| self.model.weight(id)).sum::<f64>();
         !self.is_forced
             && self.model.busiest().is_some_and(|busiest| weight < LIGHT * self.model.weight(busiest))
     }

@@ -73,6 +73,10 @@ impl Search<'_> {
                 if !may_fuse || !share_data(group, earlier, &members) || (saving < stake && !self.is_forced) {
                     break;
                 }
+                // Opposite borders, once fused, would scan all that lies between them.
+                if self.is_light(earlier) && self.is_light(&members) {
+                    break;
+                }
                 let both = group.subgroup(&[&earlier[..], &members].concat());
                 let (apart, fused) = (
                     self.price(&both, [&theirs.trees[..], &plan.trees].concat(), around),
@@ -110,7 +114,8 @@ impl Search<'_> {
         };
         let is_open = |best: &Priced| self.is_forced || self.slack(&group.statements, best) > 0.0;
         self.kernels(group, leader, &band, around).into_iter().for_each(|plan| offer(&mut best, plan));
-        if is_open(&best) && self.menu.tiles && self.menu.distributes && group.components(&[]).len() > 1 {
+        let may_tile = self.menu.tiles && !self.is_light(&group.statements);
+        if is_open(&best) && may_tile && self.menu.distributes && group.components(&[]).len() > 1 {
             self.strips(group, &band, around).into_iter().for_each(|plan| offer(&mut best, plan));
         }
         let is_skewed = band.iter().any(|dimension| dimension.rows.iter().any(|row| row.vars().count() > 1));
@@ -125,7 +130,7 @@ impl Search<'_> {
             .dedup_by(|a, b| std::ptr::eq(*a, *b))
         {
             if is_open(&best) && !group.inside(&[dimension]).is_complete() {
-                let is_time = self.menu.tiles
+                let is_time = may_tile
                     && band.len() > 1
                     && !dimension.is_parallel()
                     && !around.iter().any(|outer| outer.kind.is_tile());

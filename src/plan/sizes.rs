@@ -35,7 +35,7 @@ pub struct Shape {
     /// By depth: the values taken in all, and in an average run of the loop.
     pub extents: Vec<f64>,
     pub trips: Vec<f64>,
-    /// Whether the loop's length is a constant of the source.
+    /// Whether the loop's length is a constant of the source, and no further bound cuts it short.
     pub is_fixed: Vec<bool>,
 }
 
@@ -152,9 +152,9 @@ impl Domains {
                         .map_or(trip, |all| all.max(trip)),
                 );
                 shape.trips.push(trip);
-                shape
-                    .is_fixed
-                    .push(!stretch && lengths.iter().any(|length| length.as_constant() == Some(trip as i64)));
+                let is_constant = lengths.iter().any(|length| length.as_constant() == Some(trip as i64));
+                let ends = bounds.iter().filter(|bound| bound.uses(Var::iter(depth))).count();
+                shape.is_fixed.push(!stretch && is_constant && ends == 2);
                 middles.push(((first + last) / 2.0).clamp(-1e9, 1e9));
             }
             shape

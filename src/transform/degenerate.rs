@@ -27,19 +27,23 @@ pub fn drop_degenerate_sizes(nest: &mut Nest, solver: &Solver) {
         let Some(is_larger): Option<Aff> = given_up.map(|&most| size - (most + 1)) else { continue };
         let survives = |domain: &System| !solver.is_empty(domain.iter().chain([&is_larger]));
         let depth = nest.statements.iter().map(|statement| statement.depth()).max();
-        if !nest
+        if nest
             .statements
             .iter()
             .any(|statement| Some(statement.depth()) == depth && survives(&statement.domain))
         {
-            continue;
+            assume_size(nest, is_larger, solver);
         }
-        nest.statements.retain(|statement| survives(&statement.domain));
-        for domain in nest.statements.iter_mut().map(|statement| &mut statement.domain) {
-            domain.push(is_larger.clone());
-            *domain = solver.gist(domain, &[]);
-        }
-        let claim = Claim::NonNegative((&is_larger).into());
-        nest.assumptions.push(Assumption { reason: Reason::Size, claim, domain: System::new() });
     }
+}
+
+/// Narrows the nest to the sizes for which a form is not negative, and has that tested.
+pub(super) fn assume_size(nest: &mut Nest, is_large: Aff, solver: &Solver) {
+    nest.statements.retain(|statement| !solver.is_empty(statement.domain.iter().chain([&is_large])));
+    for domain in nest.statements.iter_mut().map(|statement| &mut statement.domain) {
+        domain.push(is_large.clone());
+        *domain = solver.gist(domain, &[]);
+    }
+    let claim = Claim::NonNegative((&is_large).into());
+    nest.assumptions.push(Assumption { reason: Reason::Size, claim, domain: System::new() });
 }

@@ -10,27 +10,45 @@
 //!
 //! In the interior the window has the same bounds for every `x`, so neighbours can run in lockstep.
 
+use super::degenerate::assume_size;
 use super::split::pieces;
 use crate::affine::{Aff, Solver, System, Var};
 use crate::nest::{Nest, Statement};
+use indexmap::IndexMap;
 use itertools::Itertools;
+use std::cmp::max_by_key;
 
 /// The borders multiply the statements, and with them the time to plan.
 const MAX_WINDOWS: usize = 2;
 
 /// `None` if no window hangs over an edge.
 pub fn peel_borders(nest: &Nest, solver: &Solver) -> Option<Nest> {
-    let interiors = nest.statements.iter().map(|statement| interior(statement, solver)).collect_vec();
-    if !(1..=MAX_WINDOWS).contains(&interiors.iter().flatten().count()) {
+    // Clamped subscripts make several statements of one store. The one with the most edges is the middle.
+    let store = |statement: &Statement| (statement.loops.clone(), statement.target().source);
+    let mut interiors = IndexMap::new();
+    for statement in &nest.statements {
+        if let Some(interior) = interior(statement, solver) {
+            let known: &mut System = interiors.entry(store(statement)).or_default();
+            *known = max_by_key(interior, known.clone(), Vec::len);
+        }
+    }
+    if !(1..=MAX_WINDOWS).contains(&interiors.len()) {
         return None;
     }
-    let statements = nest.statements.iter().zip(interiors).flat_map(|(statement, interior)| {
-        let Some(interior) = interior else { return vec![statement.clone()] };
-        let mut sets = solver.subtract(&[System::new()], std::slice::from_ref(&interior));
-        sets.push(interior);
+    let mut peeled = nest.rewritten("peel", nest.statements.clone());
+    // Where there is no interior, opposite borders overlap and make further cases.
+    for interior in interiors.values() {
+        for has_room in solver.project(interior, Var::is_param)? {
+            assume_size(&mut peeled, has_room, solver);
+        }
+    }
+    let statements = peeled.statements.iter().flat_map(|statement| {
+        let Some(interior) = interiors.get(&store(statement)) else { return vec![statement.clone()] };
+        let mut sets = solver.subtract(&[System::new()], std::slice::from_ref(interior));
+        sets.push(interior.clone());
         pieces(statement, &sets, solver)
     });
-    Some(nest.rewritten("peel", statements.collect()))
+    Some(Nest { statements: statements.collect(), ..peeled })
 }
 
 /// The conditions on the written cell's iterators under which its whole window lies inside.
