@@ -105,6 +105,15 @@ impl Block {
 pub struct Location(pub(super) LLVMMetadataRef);
 
 impl Value {
+    pub fn declares_alias_scope(self) -> bool {
+        self.intrinsic().is_some_and(|name| name == "experimental.noalias.scope.decl")
+    }
+
+    /// Drops what an instruction's alias scopes promise.
+    pub fn leave_alias_scopes(self) {
+        ["alias.scope", "noalias"].into_iter().for_each(|kind| self.set_metadata(kind, None));
+    }
+
     /// An instruction's attachment of this kind, such as `tbaa` or `llvm.loop`.
     pub fn metadata(self, kind: &str) -> Option<Metadata> {
         let node = llvm!(LLVMGetMetadata(self.0, self.metadata_kind(kind)));

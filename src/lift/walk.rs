@@ -232,7 +232,7 @@ impl Lifter<'_> {
             Effect::SetsErrno => self.memory.errno_calls.push(instruction),
             Effect::Marker => {
                 let name = instruction.intrinsic().unwrap_or_default();
-                self.memory.declares_scopes |= name.contains("noalias");
+                self.memory.declares_scopes |= instruction.declares_alias_scope();
                 if name.starts_with("lifetime.") {
                     self.region.scoped_objects.extend(instruction.arguments().last().map(underlying_object));
                 }

@@ -4,7 +4,7 @@ use crate::analysis::print;
 use crate::engine;
 use crate::ir::Function;
 use crate::plan::Goal;
-use crate::scalar::{idiom, indvars, lcssa, rotate, seal, simplify};
+use crate::scalar::{idiom, indvars, lcssa, rotate, seal, simplify, unswap};
 
 /// The name of the whole pipeline in a list of passes.
 pub const DEFAULT_NAME: &str = "loopwright";
@@ -20,7 +20,7 @@ pub const PREPARATION: &str = "function(lower-expect,sroa,early-cse),cgscc(inlin
     function(instcombine,sroa,jump-threading,instcombine,simplifycfg,instcombine,simplifycfg,adce)";
 
 /// What follows the preparation. Each pass establishes the form that it needs.
-pub const DEFAULT_PASSES: &str = "loop-nest,loop-rotate,indvars,loop-idiom,loop-seal";
+pub const DEFAULT_PASSES: &str = "loop-unswap,loop-nest,loop-rotate,indvars,loop-idiom,loop-seal";
 
 #[derive(Clone, Copy, Debug)]
 pub enum Action {
@@ -59,6 +59,7 @@ pub const PASSES: &[Pass] = &[
     rewrite("loop-rotate", rotate::run, "Move a loop's exit test from its top to its bottom"),
     rewrite("indvars", indvars::run, "Simplify, merge and widen counters, and rewrite exit tests and values"),
     rewrite("loop-idiom", idiom::run, "Replace strided stores and copies by memset, memcpy and memmove"),
+    rewrite("loop-unswap", unswap::run, "Unroll a time loop until the buffers that it swaps stay in place"),
     rewrite("loop-seal", seal::run, "Mark each loop so that loop-nest leaves it in a later run"),
     nests("loop-nest", Goal::Fastest, "Rebuild each nest with the fastest legal schedule"),
     nests("loop-fusion", Goal::Fuse, "Merge neighbouring loops"),

@@ -4,6 +4,7 @@
 //! None patches a [`Flow`]. A pass makes all the edits that leave each other alone, and then computes it anew,
 //! so it does that a fixed number of times however many loops there are.
 
+mod copying;
 mod counter;
 mod editor;
 mod expander;
@@ -14,6 +15,7 @@ mod merged_stores;
 pub mod rotate;
 pub mod seal;
 pub mod simplify;
+pub mod unswap;
 
 use crate::analysis::Flow;
 use crate::analysis::loops::LoopId;

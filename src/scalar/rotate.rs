@@ -11,6 +11,7 @@
 //! LCSSA, one phi there for each of the header's values repairs all their uses. No edge is removed from a block
 //! that keeps its phis, so none can be left empty.
 
+use super::copying::{can_copy, copy_or_fold};
 use super::{canonical_form, optimises_for_size};
 use crate::analysis::Flow;
 use crate::analysis::effects::{Effect, effect};
@@ -89,14 +90,6 @@ fn merge_trivial_latch(flow: &Flow, id: LoopId) -> bool {
 fn is_free(instruction: Value) -> bool {
     matches!(instruction.op(), Some(Op::Phi | Op::BitCast | Op::Trunc | Op::ZExt | Op::SExt | Op::Br))
         || effect(instruction) == Effect::Marker
-}
-
-fn can_copy(instruction: Value) -> bool {
-    let forbids = |name| instruction.is(Op::Call) && instruction.call_attribute(name).is_some();
-    let is_local_token = || instruction.users().all(|user| user.block() == instruction.block());
-    !forbids("convergent")
-        && !forbids("noduplicate")
-        && (instruction.ty().kind() != TypeKind::Token || is_local_token())
 }
 
 /// Whether a block ends the program or leaves compiled code, and so is rarely reached.
@@ -182,17 +175,13 @@ impl Rotation {
     /// An alias scope that starts in the header would come to span two iterations. It starts in the body
     /// instead, and the header's accesses leave it.
     fn move_scope_declarations(&self) {
-        let declares =
-            |at: &Value| at.intrinsic().is_some_and(|name| name == "experimental.noalias.scope.decl");
-        let declarations = self.header.instructions().filter(declares).collect_vec();
+        let declarations = self.header.instructions().filter(|at| at.declares_alias_scope()).collect_vec();
         if declarations.is_empty() {
             return;
         }
         let builder = Builder::before(self.body.first());
         declarations.into_iter().for_each(|declaration| builder.move_here(declaration));
-        for (instruction, kind) in self.header.instructions().cartesian_product(["alias.scope", "noalias"]) {
-            instruction.set_metadata(kind, None);
-        }
+        self.header.instructions().for_each(Value::leave_alias_scopes);
     }
 
     /// Runs the header's first execution in the preheader, and gives what each of its values is there.
@@ -219,9 +208,10 @@ impl Rotation {
                 builder.move_here(original);
             } else {
                 let operands = original.operands().map(at_first).collect_vec();
-                let copy =
-                    fold(&builder, original, &operands).unwrap_or_else(|| builder.copy(original, &operands));
-                first.insert(original, copy.named(original.name_with(".first")));
+                first.insert(
+                    original,
+                    copy_or_fold(&builder, original, &operands, original.name_with(".first")),
+                );
             }
         }
 
@@ -275,16 +265,5 @@ impl Rotation {
             marker.set_described(value);
         }
         phis
-    }
-}
-
-/// The constant that an instruction gives on these operands, if they are plain integers.
-fn fold(builder: &Builder, original: Value, operands: &[Value]) -> Option<Value> {
-    match (original.op()?, operands) {
-        _ if operands.iter().any(|operand| operand.as_int().is_none()) => None,
-        (Op::ICmp, &[a, b]) => Some(builder.icmp(original.predicate()?, a, b)),
-        (op, &[a, b]) if op.is_binary() && !op.is_division() => Some(builder.binary(op, a, b)),
-        (op, &[value]) if op.is_cast() => Some(builder.cast(op, value, original.ty())),
-        _ => None,
     }
 }

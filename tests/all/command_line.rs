@@ -42,9 +42,9 @@ fn our_passes_are_lifted_out_of_adaptors() {
 fn a_level_runs_after_the_other_passes() {
     assert_eq!(passes_run(&["-O3", "-lcssa"]), ["lcssa", "default<O3>"]);
     let default = passes_run(&["-O3"]);
-    assert_eq!(default[..2], ["loopwright-prepare", "loop-nest"]);
+    assert_eq!(default[..3], ["loopwright-prepare", "loop-unswap", "loop-nest"]);
     assert_eq!(default.last().unwrap(), "default<O3>");
-    assert_eq!(passes_run(&["--no-prepare"])[0], "loop-nest");
+    assert_eq!(passes_run(&["--no-prepare"])[0], "loop-unswap");
     assert!(passes_run(&["-passes="]).is_empty());
 }
 

@@ -145,8 +145,8 @@ fn print_da_establishes_the_form_that_it_needs() {
 fn bisection_can_hold_back_one_nest() {
     let run = |limit| report(&["-stats", "-opt-bisect-limit", limit], COLUMNS);
     assert_in_order(
-        &run("2"),
-        &["BISECT: running pass (2) loop-nest on nest 1 in function (double_columns)", "nests - optimised"],
+        &run("4"),
+        &["BISECT: running pass (4) loop-nest on nest 1 in function (double_columns)", "nests - optimised"],
     );
-    assert!(!run("1").contains("nests - optimised"));
+    assert!(!run("3").contains("nests - optimised"));
 }

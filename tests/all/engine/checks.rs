@@ -144,7 +144,7 @@ fn a_guard_on_one_size_lets_a_smaller_one_through() {
 
 #[test]
 fn a_running_counter_stands_still_over_an_empty_loop() {
-    let body = "long at = 0; FOR(i, 0, n) { c[i] = b[at + 50]; FOR(j, 0, m) a[i] += b[at++]; }";
-    let mut built = kernel(body).gets("");
+    let body = "long at = 0; FOR(i, 0, n) { c[i] = at; FOR(j, 0, m) a[i] += at++; }";
+    let mut built = kernel(body).pass("loop-distribute").gets("");
     assert_eq!([1, -1].map(|m| built.call(Call { m, ..USUAL })), [Fast, Fallback]);
 }

@@ -3,8 +3,10 @@
 #define A(i, j) a[(i) * w + (j)]
 #define B(i, j) b[(i) * w + (j)]
 #define C(i, j) c[(i) * w + (j)]
+#define CLAMP(i, size) ((i) < 0 ? 0 : (i) >= size ? size - 1 : (i))
 
 typedef unsigned long Wide __attribute__((aligned(4), may_alias));
 
 double sqrt(double), log(double);
 void probe(int field, int value) { ((volatile int *)PROBES)[field] = value; }
+static void sweep(long m, T *from, T *to) { FOR(j, 1, m - 1) to[j] = (from[j - 1] + from[j + 1]) / 2; }

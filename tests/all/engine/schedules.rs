@@ -227,6 +227,7 @@ fn a_loop_ends_with_its_last_statement_and_not_at_a_far_limit() {
 
 #[test]
 fn a_value_that_is_set_in_one_iteration_does_not_start_undefined() {
-    let body = "long last = 0; FOR(i, 0, n) { a[i] = 1; last = m * w; } return last;";
-    assert!(!kernel(body).gets("").text().contains("[ undef, %loopwright.fast"));
+    let total = kernel("T s = 1; FOR(i, 0, n) s = s / 2 + a[i]; c[0] = s;").pass("loop-tile");
+    let text = total.schedule("for (i, S0: -1) { S0 S1 } S2").gets("").text();
+    assert!(!text.contains("[ undef"), "{text}");
 }

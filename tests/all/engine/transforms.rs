@@ -1,6 +1,7 @@
 //! The planner finds each transform, and the new loops run.
 
 use super::*;
+use itertools::Itertools;
 use loopwright::VectorUnit;
 
 const TWO_SWEEPS: &str = "FOR(t, 0, n) {
@@ -9,8 +10,8 @@ const TWO_SWEEPS: &str = "FOR(t, 0, n) {
 }";
 
 /// Planned by its cost, with tiles of real size.
-fn real_product() -> Kernel {
-    for_avx2(MATMUL).with(|options| options.ignore_cost = false)
+fn planned_for_avx2(body: &str) -> Kernel {
+    for_avx2(body).with(|options| options.ignore_cost = false)
 }
 
 fn for_avx2(body: &str) -> Kernel {
@@ -31,7 +32,7 @@ fn each_named_pass_does_its_transform() {
 
 #[test]
 fn a_product_becomes_a_register_kernel() {
-    let mut built = real_product().build();
+    let mut built = planned_for_avx2(MATMUL).build();
     for wanted in ["tile", "unroll-and-jam", "vectorise"] {
         assert!(built.done().transforms.contains(&wanted), "{:#?}", built.done());
     }
@@ -111,16 +112,17 @@ fn buffers_stay_within_the_scratch_cap() {
     let bytes = |built: &Built| scratch.captures(&built.text()).map_or(0, |found| found[1].parse().unwrap());
     let packed = "tile 64 (k) { vector 2 x 4 (j) { for pack (i) { for (k) { S0 } } } }";
     let capped = |kernel: Kernel, cap| kernel.with(|options| options.scratch_bytes = cap);
-    assert_eq!(bytes(&capped(real_product(), 4096).schedule(packed).gets("pack")), 4096);
-    capped(real_product(), 4095).schedule(packed).left_for("scratch", "4096 bytes");
+    assert_eq!(bytes(&capped(planned_for_avx2(MATMUL), 4096).schedule(packed).gets("pack")), 4096);
+    capped(planned_for_avx2(MATMUL), 4095).schedule(packed).left_for("scratch", "4096 bytes");
     for cap in [0, 2048] {
-        assert!(bytes(&capped(real_product(), cap).gets("vectorise")) <= cap);
+        assert!(bytes(&capped(planned_for_avx2(MATMUL), cap).gets("vectorise")) <= cap);
     }
 }
 
 #[test]
 fn scratch_needs_no_probe_routine() {
-    let source = real_product().ir().replace(" nounwind ", r#" nounwind "probe-stack"="probe_routine" "#);
+    let source =
+        planned_for_avx2(MATMUL).ir().replace(" nounwind ", r#" nounwind "probe-stack"="probe_routine" "#);
     assert!(source.contains("probe_routine"));
     let packed = "tile 256 (k) { vector 2 x 4 (j) { for pack (i) { for (k) { S0 } } } }";
     let output = support::loopwright(&["-S", "--nest=f:1", "--schedule", packed], source).text();
@@ -160,18 +162,75 @@ fn the_borders_of_a_padded_filter_are_peeled() {
 }
 
 #[test]
+fn the_borders_of_a_clamped_filter_are_peeled() {
+    let filter = "FOR(i, 0, n) FOR(j, 0, m) FOR(d, -2, 3) FOR(e, -2, 3)
+        C(i, j) += A(CLAMP(i + d, n), CLAMP(j + e, m)) * b[5 * d + e + 12];";
+    planned_for_avx2(filter).of(Type::F32).gets("peel vectorise");
+}
+
+#[test]
+fn a_table_is_filled_along_a_wavefront_of_vectors() {
+    let paths =
+        "FOR(i, 1, n) FOR(j, 1, m) A(i, j) = (A(i - 1, j) ^ A(i, j - 1)) * A(i - 1, j - 1) + b[i] + c[j];";
+    let relaxation = "FOR(i, 1, n) FOR(j, 1, m)
+        A(i, j) = (A(i, j - 1) + A(i - 1, j + 1) + A(i, j + 1) + A(i + 1, j)) / 5;";
+    for (body, element) in [(paths, Type::I32), (relaxation, Type::F32)] {
+        let mut built = planned_for_avx2(body).of(element).build();
+        assert_eq!(built.done().transforms, ["skew", "unroll", "vectorise"]);
+        assert_eq!(built.call(Call { n: 117, m: 123, w: 128, ..USUAL }), Side::Fast);
+    }
+}
+
+#[test]
+fn buffers_that_take_turns_are_tiled_across_time() {
+    for step in [
+        "sweep(m, a, b); T *old = a; a = b; b = old;",
+        "FOR(j, 1, m - 1) c[j] = b[j - 1] + b[j + 1] - a[j]; T *old = a; a = b; b = c; c = old;",
+        "sweep(m, a + t % 2 * m, a + (t + 1) % 2 * m);",
+        "sweep(m, a + side * m, a + (1 - side) * m); side = 1 - side;",
+        "sweep(m, t & 1 ? a : b, t & 1 ? b : a);",
+        "if (t % 2) sweep(m, a, b); else sweep(m, b, a);",
+    ] {
+        let body = format!("long side = 0; FOR(t, 0, n) {{ {step} }} return a - b + side;");
+        kernel(&body).gets("tile skew");
+    }
+}
+
+#[test]
+fn a_time_tile_may_be_wide() {
+    let schedule = "tile 16 (j + 2*i, S1: i32 + 2*i + 1) { tile 4096 (k + 2*i, S1: j38 + 2*i + 1) {
+        for (i) { for (j) { for (k) { S0 } } for (i32) { for (j38) { S1 } } } } }";
+    kernel(TWO_SWEEPS).schedule(schedule).gets("tile");
+}
+
+#[test]
 fn loops_are_recounted_by_the_cell_that_they_write() {
-    for_avx2("FOR(i, 0, n) FOR(j, 0, m) c[i + j] += a[i] * b[j];").build();
     let by_length = "FOR(len, 1, n) FOR(i, 0, n - len) FOR(k, i, i + len)
         A(i, i + len) += A(i, k) * A(k + 1, i + len) / 64;";
     let built = for_avx2(by_length).gets("recount vectorise");
     assert!(built.nests[0].before.starts_with("for len from 1 to n - 1"), "{}", built.nests[0].before);
 }
 
+/// The first few random schedules that take a nest in its recounted form.
+fn recounted(body: &str) -> impl Iterator<Item = Built> {
+    let all = (0..6).map(move |seed| kernel(body).pass(&format!("loop-nest-random<{seed}>")).build());
+    all.filter(|built| matches!(&built.nests[0].outcome, Outcome::Transformed(done) if done.transforms.contains(&"recount")))
+}
+
 #[test]
 fn a_scalar_that_lives_through_one_of_the_loops_keeps_their_counters() {
-    let running = "FOR(i, 0, n) { T s = 0; FOR(j, 0, m) c[i + j] += s = s / 2 + b[j]; }";
-    assert!(!kernel(running).gets("").done().transforms.contains(&"recount"));
+    assert!(recounted("FOR(i, 0, n) FOR(j, 0, m) c[i + j] += a[i] * b[j];").next().is_some());
+    assert!(
+        recounted("FOR(i, 0, n) { T s = 0; FOR(j, 0, m) c[i + j] += s = s / 2 + b[j]; }").next().is_none()
+    );
+}
+
+#[test]
+fn a_recounted_nest_tests_its_rows() {
+    let shifted =
+        "FOR(k, 0, 9) FOR(j, 0, (int)m) FOR(i, 0, 9) { T *at = &a[(i + k) * 96 + j]; *at = *at / 2 + k; }";
+    let mut sides = recounted(shifted).map(|mut built| [50, 100].map(|m| built.call(Call { m, ..USUAL })));
+    assert_eq!(sides.all_equal_value(), Ok([Side::Fast, Side::Fallback]));
 }
 
 #[test]
@@ -188,9 +247,15 @@ fn updates_of_one_cell_by_several_statements_are_one_total() {
 }
 
 #[test]
-fn a_stored_value_is_not_read_back_once_it_may_be_overwritten() {
-    kernel("FOR(i, 0, n) FOR(j, 0, m) { T v = B(j, i) / 3; A(j, i) = v; A(i, j) = 0; C(j, i) = v; }")
-        .gets("");
+fn a_stored_value_is_read_back_only_where_it_is_sure_to_be() {
+    let before = |store: &str| {
+        let body = format!("FOR(i, 0, n) FOR(j, 0, m) {{ T v = B(j, i) / 3; {store} C(j, i) = v + 1; }}");
+        kernel(&body).gets("").nests[0].before.clone()
+    };
+    assert!(before("A(j, i) = v;").contains("c[j][i] = a[j][i] + 1"));
+    for store in ["A(j, i) = v; A(i, j) = 0;", "if (j > 3) A(j, i) = v;", "if (v > 0.1) A(j, i) = v;"] {
+        assert!(!before(store).contains("= a[j][i] + 1"), "{store}");
+    }
 }
 
 #[test]

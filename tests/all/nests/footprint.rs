@@ -73,6 +73,7 @@ impl Walk<'_> {
                     Operator::Subtract => left - right,
                     Operator::Multiply => left * right,
                     Operator::Divide => left.checked_div(right).ok_or(Stop::Unusable)?,
+                    Operator::Remainder => left % right,
                     Operator::Min => left.min(right),
                     Operator::Max => left.max(right),
                 }
@@ -94,8 +95,11 @@ impl Walk<'_> {
         let start = offset * array.element.bytes();
         let end = start + count * self.program.accessed_type(access).bytes();
         require(array.home == Home::Argument || (-OWN_BYTES / 2 <= start && end <= OWN_BYTES / 2))?;
-        let known = self.footprint.bytes[access.array].get_or_insert(start..end);
-        *known = known.start.min(start)..known.end.max(end);
+        let ring = Some(&self.program.ring).filter(|ring| ring.contains(&access.array));
+        for &id in ring.into_iter().flatten().chain([&access.array]) {
+            let known = self.footprint.bytes[id].get_or_insert(start..end);
+            *known = known.start.min(start)..known.end.max(end);
+        }
         Ok(())
     }
 

@@ -5,6 +5,7 @@
 
 use super::program::*;
 use fastrand::Rng;
+use itertools::Itertools;
 
 pub struct Generator {
     rng: Rng,
@@ -55,7 +56,8 @@ impl Generator {
         let sizes = std::array::from_fn(|size| if fixed { rng.i64(2..30).into() } else { Index::size(size) });
         let origin = rng.choice([I8, I16, I32, style.index, style.index]).unwrap();
         let scalars = [element; SCALARS];
-        let program = Program { seed, style, arrays: vec![], scalars, live_out, origin, body: vec![] };
+        let program =
+            Program { seed, style, arrays: vec![], ring: vec![], scalars, live_out, origin, body: vec![] };
         Generator {
             rng,
             oddity,
@@ -143,6 +145,15 @@ impl Generator {
         self.program.arrays.push(array);
         self.ranks.push(dimensions.len());
         id
+    }
+
+    /// Lets those of the arrays that can swap places do so, unless others do already.
+    pub fn form_ring(&mut self, arrays: &[usize]) {
+        let Program { arrays: all, ring, .. } = &mut self.program;
+        let fits = |&id: &usize| all[id].home == Home::Argument && all[id].element == self.element;
+        if ring.is_empty() {
+            ring.extend(arrays.iter().copied().filter(fits).unique());
+        }
     }
 
     /// A cell of some array, named by these counters.
@@ -357,6 +368,7 @@ impl Generator {
             may_wrap: !style.flags || (shifted && self.chance(50)),
             shifted,
             steps_pointers: self.odd(70),
+            turns_ring: false,
             exports: self.odd(20).then(|| self.any_scalar()),
             body,
         })

@@ -138,7 +138,7 @@ impl Setup {
         let single = rng.choice(single).unwrap();
         let passes = match rng.u32(..100) {
             0..36 => "loopwright".into(),
-            36..76 => format!("loopwright-prepare,loop-nest-random<{number}>"),
+            36..76 => format!("loopwright-prepare,loop-unswap,loop-nest-random<{number}>"),
             76..90 => format!("loopwright-prepare,{single}"),
             _ => own_passes[..4].join(","),
         };

@@ -11,7 +11,7 @@ type Body<'a> = &'a mut dyn FnMut(&mut Generator, &[Index]) -> Vec<Statement>;
 impl Generator {
     /// One motif or a few, which then tend to share arrays.
     pub fn motifs(&mut self) -> Vec<Statement> {
-        let motifs: [fn(&mut Generator) -> Vec<Statement>; 15] = [
+        let motifs: [fn(&mut Generator) -> Vec<Statement>; 17] = [
             Self::grand_total,
             Self::contraction_in_memory,
             Self::contraction_in_memory,
@@ -19,6 +19,8 @@ impl Generator {
             Self::contraction_in_scalar,
             Self::stencil,
             Self::stencil,
+            Self::taking_turns,
+            Self::table,
             Self::factorisation,
             Self::chain,
             Self::recurrence,
@@ -162,6 +164,56 @@ impl Generator {
         self.nest(&time, 0, &mut sweeps)
     }
 
+    /// A sweep in a time loop, between buffers that swap places or that a remainder of the time picks.
+    fn taking_turns(&mut self) -> Vec<Statement> {
+        let (time, sizes, period) = (self.any_size(), self.any_sizes(&[1, 2]), self.pick(&[2, 2, 3]));
+        let swaps = self.chance(60);
+        let grids: Vec<_> = match swaps {
+            true => (0..period).map(|_| self.array(&sizes, 0)).collect(),
+            false => vec![self.array(&[&[time], &sizes[..]].concat(), 0); period],
+        };
+        self.form_ring(&grids);
+        let mut steps = self.over(time, |g, t| {
+            g.nest(&sizes, 1, &mut |g, at| {
+                let mut level = |age: usize, reach| {
+                    let plane = (t.clone() + age as i64).with(Operator::Remainder, period as i64);
+                    let mut cell = g.neighbour(grids[age], at, reach);
+                    cell.subscripts.splice(..0, (!swaps).then_some(plane));
+                    cell
+                };
+                let points = [0, 0, period - 2].map(|age| Load(level(age, 1))).to_vec();
+                vec![Store(level(period - 1, 0), g.combine(points))]
+            })
+        });
+        if let Statement::Loop(steps) = &mut steps {
+            steps.turns_ring = swaps;
+        }
+        let after = self.chance(30).then(|| self.access(grids[0], &[1.into()]));
+        [steps].into_iter().chain(after.map(|cell| Assign(self.result(), Load(cell)))).collect()
+    }
+
+    /// Each cell of a table from the one before it and those around, as in dynamic programming and relaxation.
+    fn table(&mut self) -> Vec<Statement> {
+        let sizes = self.any_sizes(&[2]);
+        let tables: Vec<_> = (0..self.pick(&[1, 1, 1, 2])).map(|_| self.array(&sizes, 20)).collect();
+        self.nest(&sizes, 1, &mut |g, at| {
+            let fill = |&table: &usize| {
+                let mut operands = [[0, -1], [-1, g.pick(&[-1, 0, 0, 1])]]
+                    .map(|[down, right]| {
+                        Load(g.access(table, &[at[0].clone() + down, at[1].clone() + right]))
+                    })
+                    .to_vec();
+                for _ in 0..g.pick(&[0, 1, 2]) {
+                    let from = g.pick(&tables);
+                    operands.push(if g.chance(70) { Load(g.neighbour(from, at, 1)) } else { g.any_load() });
+                }
+                let operands = g.shuffled(operands);
+                Store(g.access(table, at), g.combine(operands))
+            };
+            tables.iter().map(fill).collect()
+        })
+    }
+
     fn neighbour(&mut self, array: usize, at: &[Index], reach: i64) -> Access {
         let moved: Vec<_> =
             at.iter().map(|i| i.clone() + self.pick(&[-reach, -1, 0, 0, 0, 1, reach])).collect();
@@ -245,7 +297,7 @@ impl Generator {
         })
     }
 
-    /// A filter that skips the taps beyond the edges of its input.
+    /// A filter that skips the taps beyond the edges of its input, or clamps them to the edges.
     fn padded_window(&mut self) -> Vec<Statement> {
         let (sizes, taps) = (self.any_sizes(&[1, 2, 2]), self.any_size());
         let (input, reach) = (self.array(&sizes, 10), self.pick(&[1, 2]));
@@ -255,11 +307,13 @@ impl Generator {
             vec![g.between(taps, (-reach).into(), last.clone(), |g, tap| {
                 let mut from = at.to_vec();
                 let moved = from.pop().unwrap() + tap.clone() * g.pick(&[1, 1, -1]);
-                from.push(moved.clone());
+                let (size, clamps) = (g.size(sizes[sizes.len() - 1]), g.chance(40));
+                let clamped = moved.clone().with(Operator::Max, 0).with(Operator::Min, size.clone() - 1);
+                from.push(if clamps { clamped } else { moved.clone() });
                 let factors = [Load(g.access(input, &from)), Load(g.cell(&[tap + reach], 10))];
                 let update = Store(total.clone(), g.accumulate(Load(total), factors));
-                let edges = [((-1).into(), moved.clone()), (moved, g.size(sizes[sizes.len() - 1]))];
-                edges.into_iter().fold(vec![update], |inner, (low, high)| {
+                let edges = [((-1).into(), moved.clone()), (moved, size)];
+                edges.into_iter().filter(|_| !clamps).fold(vec![update], |inner, (low, high)| {
                     vec![Statement::If(Condition::Indices(Comparison::Less, low, high), inner, vec![])]
                 })
             })]

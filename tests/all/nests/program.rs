@@ -86,6 +86,8 @@ pub enum Operator {
     Multiply,
     /// On integer data this tests for a zero divisor first; on indices it does not.
     Divide,
+    /// Only on indices, by a positive constant.
+    Remainder,
     Min,
     Max,
 }
@@ -343,6 +345,8 @@ pub struct Loop {
     pub shifted: bool,
     /// Whether the body's affine accesses go through pointers that step with the loop.
     pub steps_pointers: bool,
+    /// Whether each iteration ends by moving the bases of `Program::ring` one place on.
+    pub turns_ring: bool,
     /// The scalar that receives the counter after the loop.
     pub exports: Option<usize>,
     pub body: Vec<Statement>,
@@ -371,6 +375,8 @@ pub struct Program {
     pub seed: u64,
     pub style: Style,
     pub arrays: Vec<Array>,
+    /// Arguments of one type that are reached through variables, so that they can swap places.
+    pub ring: Vec<usize>,
     pub scalars: [Type; SCALARS],
     /// Which scalars the return value depends on.
     pub live_out: [bool; SCALARS],

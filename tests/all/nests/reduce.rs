@@ -65,6 +65,7 @@ impl Edit {
                 self.statements(&mut repeat.body);
                 self.offer(&mut repeat.exports, None);
                 self.offer(&mut repeat.steps_pointers, false);
+                self.offer(&mut repeat.turns_ring, false);
                 self.offer(&mut repeat.shifted, false);
                 self.offer(&mut repeat.counter, self.index);
                 self.offer(&mut repeat.signed, true);

@@ -211,6 +211,14 @@ impl<'a> Writer<'a> {
             let next = self.advance(&pointer, *element, step);
             self.write(variable, format!("{element}*"), &next);
         }
+        let Program { ring, arrays, .. } = self.program;
+        for pair in ring.windows(2).filter(|_| repeat.turns_ring) {
+            let ty = format!("{}*", arrays[pair[0]].element);
+            let variables = [pair[0], pair[1]].map(|id| format!("%base{id}"));
+            let [first, second] = variables.each_ref().map(|variable| self.read(variable, &ty));
+            self.write(&variables[0], &ty, &second);
+            self.write(&variables[1], &ty, &first);
+        }
         let (variable, ty) = (format!("%i{}", repeat.id), repeat.counter);
         let opcode = if repeat.step > 0 { "add" } else { "sub" };
         let flag = match (repeat.may_wrap, repeat.signed) {

@@ -77,6 +77,7 @@ impl Writer<'_> {
             Operator::Multiply => "mul",
             Operator::Divide if ty.is_float() => "div",
             Operator::Divide => return self.compute(format!("sdiv {ty} {left}, {right}")),
+            Operator::Remainder => return self.compute(format!("srem {ty} {left}, {right}")),
             Operator::Min | Operator::Max => {
                 let less = self.less(ty, left, right);
                 let (then, otherwise) = if operator == Operator::Min { (left, right) } else { (right, left) };
@@ -113,6 +114,9 @@ impl Writer<'_> {
         }
         let mut base = match style.descriptor {
             _ if array.home != Home::Argument => format!("%own{}", access.array),
+            _ if self.program.ring.contains(&access.array) => {
+                self.read(&format!("%base{}", access.array), format!("{element}*"))
+            }
             true => self.descriptor_field(access.array, &format!("{element}*")),
             false => format!("%a{}", access.array),
         };

@@ -62,6 +62,11 @@ impl<'a> Writer<'a> {
             let initial = self.value(&Value::Constant(1), ty);
             self.write(&format!("%s{scalar}"), ty, &initial);
         }
+        for &id in &self.program.ring {
+            let (variable, ty) = (format!("%base{id}"), format!("{}*", arrays[id].element));
+            self.variable(&variable, &ty);
+            self.write(&variable, ty, &format!("%a{id}"));
+        }
         let globals = self.open_own_arrays();
         self.statements(body);
         self.finish(0);
