@@ -9,6 +9,8 @@ use std::ptr::null_mut;
 pub const REBUILT_HINT: &str = "loopwright.done";
 /// Marks the loops that a whole run has left as they were.
 pub const SEALED_HINT: &str = "loopwright.seen";
+/// Marks a time loop that runs only the steps that its unrolled copy leaves over.
+pub const LEFTOVER_HINT: &str = "loopwright.leftover";
 
 /// A node, string or constant, in the form that the C API reads: wrapped as a value.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]

@@ -30,7 +30,7 @@ pub use edges::Detour;
 pub use flags::Flags;
 pub use function::{Function, Module};
 pub use instruction::{MemoryIntrinsic, Op, Predicate};
-pub use metadata::{Location, Metadata, REBUILT_HINT, SEALED_HINT};
+pub use metadata::{LEFTOVER_HINT, Location, Metadata, REBUILT_HINT, SEALED_HINT};
 pub use module::{INSTCOMBINE, Target, check_llvm_pipeline};
 pub use names::Names;
 pub use types::{Layout, Type, TypeKind};

@@ -11,7 +11,7 @@ use super::walk::Event;
 use super::{Lifter, LoopBlocks, MAX_DEPTH};
 use crate::affine::{Aff, Poly, Set, System, Var};
 use crate::analysis::loops::LoopId;
-use crate::ir::{Flags, Op, REBUILT_HINT, Value};
+use crate::ir::{Flags, LEFTOVER_HINT, Op, REBUILT_HINT, Value};
 use crate::nest::{Cause, Refusal, SourceLoop};
 use itertools::Itertools;
 use std::rc::Rc;
@@ -87,6 +87,11 @@ impl Lifter<'_> {
             match (name.trim_start_matches("llvm.loop."), argument) {
                 (REBUILT_HINT, _) => {
                     return Err(Cause::Done.because("loopwright has rebuilt this nest before"));
+                }
+                (LEFTOVER_HINT, _) => {
+                    return Err(Cause::Leftover.because(
+                        "a time loop runs only the last few steps, which loop-unswap has left over",
+                    ));
                 }
                 ("disable_nonforced", _) => {
                     return Err(Cause::Hint.because("a hint on a loop forbids transforms"));

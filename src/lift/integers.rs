@@ -1,6 +1,6 @@
 //! Follows the instructions that compute an integer or an address, to find its `Symbol`.
 
-use super::symbolic::{Case, Symbol, arithmetic, need, wrapped};
+use super::symbolic::{Case, Symbol, arithmetic, need, within, wrapped};
 use super::{Lifter, MAX_PIECES};
 use crate::affine::{Aff, System};
 use crate::ir::{Flags, Op, Predicate, Type, Value};
@@ -87,7 +87,8 @@ impl Lifter<'_> {
             }
             Op::Or => {
                 let (a, b) = (operand(self, 0)?, operand(self, 1)?);
-                self.packed(&a, &b, value).or_else(|| self.packed(&b, &a, value))
+                (self.packed(&a, &b, value).or_else(|| self.packed(&b, &a, value)))
+                    .or_else(|| packed_parameter(&a, &b).or_else(|| packed_parameter(&b, &a)))
             }
             Op::And => masked(&*operand(self, 0)?, constant()?),
             // A sign extension in disguise.
@@ -279,6 +280,18 @@ fn agreed(inputs: &[Symbol]) -> Option<Symbol> {
                 .then(|| (a.value.clone(), a.is_signed && b.is_signed, a.is_unsigned && b.is_unsigned))
         })
     })
+}
+
+/// The sum that an `or` is, given a test that the parameter `low` fits the clear bits of a counter's multiple.
+/// LLVM writes such an `or` where it knows the parameter's range, as of a remainder.
+fn packed_parameter(high: &Symbol, low: &Symbol) -> Option<Symbol> {
+    let (multiple, part) =
+        (high.single()?, low.single().filter(|part| part.degree() > 0 && part.is_parametric())?);
+    let clear = Some(multiple.content().trailing_zeros()).filter(|clear| (1..31).contains(clear))?;
+    let mut sum =
+        high.zip(low, |high, _| Some((multiple.clone() + part, high.is_signed, high.is_unsigned)))?;
+    sum.require(&within(part, 0, (1 << clear) - 1, &System::new()));
+    (!multiple.is_parametric()).then_some(sum)
 }
 
 /// A wide mask is a zero extension in disguise, less low bits that are clear anyway. A narrow one is

@@ -5,7 +5,7 @@ use crate::affine::{Aff, Poly, Solver, Var};
 use itertools::Itertools;
 
 /// Longer expressions are cut short.
-const MAX_EXPRESSION: usize = 100;
+const MAX_EXPRESSION: usize = 240;
 
 impl Nest {
     /// A polynomial in the source's own terms. `statement` gives the iterators their names.

@@ -42,6 +42,8 @@ causes! {
     Done "done" "nothing; to try other options, start from the original input",
     Tiled "tiled" "nothing, as the loops inside a tile are tried next; without the tiling they may gain more",
     Dependence "dependence" "write results to a separate array, so that iterations do not depend on each other",
+    Running "dependence" "if it is a floating-point sum, allow reassociation; or keep several independent values in one nest",
+    Leftover "leftover" "nothing, as the loops inside are tried next",
     Assumption "assumption" "keep subscripts within their rows, and counters within their types",
     Scratch "scratch" "raise the scratch cap, or keep the value in an array",
     NoProfit "no-profit" "nothing: LLVM's own passes serve these loops as well",

@@ -13,7 +13,7 @@ mod tiles;
 pub use machine::Machine;
 
 use crate::affine::Solver;
-use crate::nest::{Assumption, Cause, Dependence, Nest, Refusal, Schedule};
+use crate::nest::{Access, Assumption, Cause, Dependence, Home, Nest, Refusal, Schedule};
 use crate::transform::{Group, transform_names};
 use cost::Model;
 use pricing::{Menu, Search};
@@ -152,6 +152,15 @@ pub fn plan(
 /// Names the dependence that stands in the way, if one does.
 fn why_not(group: &Group, model: &Model, goal: Goal, found_one: bool) -> Refusal {
     let (nest, solver) = (group.nest, group.solver);
+    let mut accesses = model.busiest().into_iter().flat_map(|busiest| &nest.statements[busiest].accesses);
+    let is_obscure = |access: &&Access| {
+        access.subscripts.is_empty() && matches!(nest.arrays[access.array].home, Home::Memory(_))
+    };
+    if let Some(access) = accesses.find(|access| is_obscure(access) && nest.is_written(access.array)) {
+        let name = &nest.arrays[access.array].name;
+        return Cause::Subscript
+            .because(format!("a subscript of `{name}` is not affine, so any two accesses to it may meet"));
+    }
     let Some(busiest) = model.busiest().filter(|_| !found_one) else {
         return Cause::NoProfit.because("other orders are legal, but none is expected to be clearly faster");
     };
@@ -170,10 +179,13 @@ fn why_not(group: &Group, model: &Model, goal: Goal, found_one: bool) -> Refusal
         }
     });
     match obstacle {
-        Some(link) => Cause::Dependence.because(format!(
-            "the order is fixed by the {}",
-            nest.describe_dependence(&link.dependence, solver)
-        )),
+        Some(link) => {
+            let cause = if link.dependence.is_through_scalar { Cause::Running } else { Cause::Dependence };
+            cause.because(format!(
+                "the order is fixed by the {}",
+                nest.describe_dependence(&link.dependence, solver)
+            ))
+        }
         None => Cause::NoProfit.because("the loops already run in the best order that was found"),
     }
 }

@@ -16,7 +16,9 @@ use super::{canonical_form, optimises_for_size};
 use crate::analysis::Flow;
 use crate::analysis::evolution::{Count, Recurrence, Sign};
 use crate::analysis::loops::LoopId;
-use crate::ir::{Block, Builder, Flags, Function, Op, Predicate, REBUILT_HINT, SEALED_HINT, Value};
+use crate::ir::{
+    Block, Builder, Flags, Function, LEFTOVER_HINT, Op, Predicate, REBUILT_HINT, SEALED_HINT, Value,
+};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
@@ -25,8 +27,6 @@ const MAX_PERIOD: usize = 4;
 const MAX_INSTRUCTIONS: usize = 4000;
 /// How many users are searched for one that makes an address of a value.
 const MAX_USERS: usize = 64;
-/// The source loop gets this one, so that it is not unrolled again.
-const NO_UNROLLING: &str = "llvm.loop.unroll.disable";
 
 pub fn run(function: Function) -> bool {
     if optimises_for_size(function) {
@@ -110,7 +110,13 @@ impl Unrolling {
     fn plan(editor: &mut Editor, id: LoopId) -> Option<Unrolling> {
         let flow = editor.flow;
         let (preheader, latch) = flow.preheader(id).zip(flow.latch(id))?;
-        let hints = [NO_UNROLLING, "llvm.loop.disable_nonforced", REBUILT_HINT, SEALED_HINT];
+        let hints = [
+            "llvm.loop.unroll.disable",
+            "llvm.loop.disable_nonforced",
+            LEFTOVER_HINT,
+            REBUILT_HINT,
+            SEALED_HINT,
+        ];
         if flow.loops[id].children.is_empty()
             || hints.iter().any(|name| flow.hint(id, name).is_some())
             || flow.instructions(id).nth(MAX_INSTRUCTIONS / 2).is_some()
@@ -179,7 +185,7 @@ impl Unrolling {
             let next = phi.incoming_from(latch).expect("an entry for each predecessor");
             phi.with_incoming(&[(start, rest), (next, latch)]);
         }
-        latch.add_loop_hints(&[(NO_UNROLLING, None)]);
+        latch.add_loop_hints(&[(LEFTOVER_HINT, None)]);
     }
 
     /// Puts one iteration between two empty blocks. Takes the header phis' values, and gives their next ones.

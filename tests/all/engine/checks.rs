@@ -148,3 +148,10 @@ fn a_running_counter_stands_still_over_an_empty_loop() {
     let mut built = kernel(body).pass("loop-distribute").gets("");
     assert_eq!([1, -1].map(|m| built.call(Call { m, ..USUAL })), [Fast, Fallback]);
 }
+
+#[test]
+fn an_or_is_a_sum_while_its_parameter_fits_the_clear_bits() {
+    let mut built = kernel("FOR(i, 0, n) FOR(j, 0, m) a[(j * 64 | w) + i * 128] += i;").build();
+    let call = |w| Call { n: 3, w, ..USUAL };
+    assert_eq!([-1, 0, 63, 64].map(|w| built.call(call(w))), [Fallback, Fast, Fast, Fallback]);
+}

@@ -9,4 +9,8 @@ typedef unsigned long Wide __attribute__((aligned(4), may_alias));
 
 double sqrt(double), log(double);
 void probe(int field, int value) { ((volatile int *)PROBES)[field] = value; }
-static void sweep(long m, T *from, T *to) { FOR(j, 1, m - 1) to[j] = (from[j - 1] + from[j + 1]) / 2; }
+
+#ifndef APART
+#define APART
+#endif
+static void sweep(long m, T *APART from, T *APART to) { FOR(j, 1, m - 1) to[j] = (from[j - 1] + from[j + 1]) / 2; }

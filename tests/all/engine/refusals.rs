@@ -27,6 +27,22 @@ fn subscripts_that_no_test_can_bound() {
 }
 
 #[test]
+fn a_subscript_that_hides_the_dependences_is_named_and_the_loops_inside_are_tried() {
+    let ring = "FOR(t, 0, n) FOR(i, 0, n) FOR(j, 0, m) a[t % 7 + j * 64 + i] += 1;";
+    let mut built = kernel(ring).with(|options| options.ignore_cost = false).build();
+    assert!(built.refusal().cause.contains("subscript of `a` is not affine"), "{:#?}", built.nests);
+    assert!(matches!(built.nests[1].outcome, Outcome::Transformed(_)), "{:#?}", built.nests);
+    assert_eq!(built.call(USUAL), Side::Fast);
+}
+
+#[test]
+fn a_running_sum_points_to_reassociation() {
+    let built =
+        kernel("T s = 0; FOR(i, 0, n) FOR(j, 0, m) s += A(j, i); return s;").pass("loop-interchange").build();
+    assert!(built.refusal().advice.contains("reassociation"), "{:#?}", built.nests);
+}
+
+#[test]
 fn loops_that_already_use_vectors() {
     let pairs = "typedef T Pair __attribute__((vector_size(16), aligned(8))); *(Pair *)&A(j, 2 * i) *= 2;";
     in_columns(pairs).left_for("vectorised", "vectors");

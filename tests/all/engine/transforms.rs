@@ -192,8 +192,25 @@ fn buffers_that_take_turns_are_tiled_across_time() {
         "if (t % 2) sweep(m, a, b); else sweep(m, b, a);",
     ] {
         let body = format!("long side = 0; FOR(t, 0, n) {{ {step} }} return a - b + side;");
-        kernel(&body).gets("tile skew");
+        let built = kernel(&body).gets("tile skew");
+        assert!(matches!(&built.nests[1].outcome, Outcome::Refused(why) if why.kind == "leftover"), "{step}");
     }
+}
+
+#[test]
+fn a_promise_for_one_time_step_is_not_stretched_over_several() {
+    let swapping =
+        kernel("FOR(t, 0, n) { sweep(m, a, b); T *old = a; a = b; b = old; }").flags("-DAPART=restrict");
+    let promises = |passes| {
+        let context = Context::create();
+        let module = support::parse(&context, &swapping.ir());
+        support::optimise(&module, support::options(passes));
+        let text = module.to_string();
+        (text.matches("fadd").count(), text.matches("!alias.scope").count())
+    };
+    let (sums, scoped) = promises("loopwright-prepare");
+    assert!(scoped > 0);
+    assert_eq!(promises("loopwright-prepare,loop-unswap"), (3 * sums, scoped));
 }
 
 #[test]
