@@ -175,6 +175,8 @@ impl Emitter<'_> {
             self.builder.set_location(first.exiting.terminator().location());
         }
         let (from, to) = (self.expr(&inner.from), self.expr(&inner.to));
+        // LLVM spends long on the minima and quotients in an end, and has nothing left to gain from them.
+        let to = if to.as_int().is_none() { self.builder.freeze(to) } else { to };
         if inner.is_entered {
             return self.iterate(inner, (from, to), sources);
         }
