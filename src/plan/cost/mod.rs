@@ -136,16 +136,16 @@ impl<'a> Model<'a> {
                 || self.goes_by_cases(statement))
     }
 
-    /// Whether the source's store takes another form in other iterations of its innermost loop.
+    /// Whether the source gives the cell its value in another way in other iterations of its innermost loop.
     fn goes_by_cases(&self, statement: &Statement) -> bool {
-        let (store, innermost) = (statement.target().source, Var::iter(statement.depth().saturating_sub(1)));
-        let mut twins = self
-            .nest
-            .statements
-            .iter()
-            .filter(|other| (&other.loops, other.target().source) == (&statement.loops, store));
+        let (target, innermost) = (statement.target(), Var::iter(statement.depth().saturating_sub(1)));
         let ends = || statement.domain.iter().filter(|c| c.uses(innermost));
-        store.is_some() && twins.any(|twin| ends().any(|end| twin.domain.contains(&end.negated())))
+        let is_other_case = |other: &Statement| match other.target().source == target.source {
+            true => ends().any(|end| other.domain.contains(&end.negated())),
+            false => other.target().is_same_cell(target) && ends().any(|end| !other.domain.contains(end)),
+        };
+        let mut neighbours = self.nest.statements.iter().filter(|other| other.loops == statement.loops);
+        target.source.is_some() && neighbours.any(is_other_case)
     }
 
     /// The cycles of all executions of `trees`, which stand inside `around`.

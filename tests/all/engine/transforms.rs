@@ -169,6 +169,17 @@ fn the_borders_of_a_clamped_filter_are_peeled() {
 }
 
 #[test]
+fn a_cell_that_part_of_a_row_overwrites_is_stored_once() {
+    let items = "FOR(i, 1, n) FOR(j, 0, m) {
+        A(i, j) = A(i - 1, j);
+        if (j >= i && A(i - 1, j - i) + b[i] > A(i, j)) A(i, j) = A(i - 1, j - i) + b[i];
+    }";
+    let mut built = planned_for_avx2(items).of(Type::I32).build();
+    assert!(built.done().transforms.contains(&"vectorise"));
+    assert_eq!(built.call(Call { n: 50, m: 200, w: 200, ..USUAL }), Side::Fast);
+}
+
+#[test]
 fn a_table_is_filled_along_a_wavefront_of_vectors() {
     let paths =
         "FOR(i, 1, n) FOR(j, 1, m) A(i, j) = (A(i - 1, j) ^ A(i, j - 1)) * A(i - 1, j - 1) + b[i] + c[j];";
