@@ -4,6 +4,7 @@
 mod checks;
 mod refusals;
 mod schedules;
+mod time_loops;
 mod transforms;
 
 use crate::nests::native::Jit;

@@ -193,38 +193,6 @@ fn a_table_is_filled_along_a_wavefront_of_vectors() {
 }
 
 #[test]
-fn buffers_that_take_turns_are_tiled_across_time() {
-    for step in [
-        "sweep(m, a, b); T *old = a; a = b; b = old;",
-        "FOR(j, 1, m - 1) c[j] = b[j - 1] + b[j + 1] - a[j]; T *old = a; a = b; b = c; c = old;",
-        "sweep(m, a + t % 2 * m, a + (t + 1) % 2 * m);",
-        "sweep(m, a + side * m, a + (1 - side) * m); side = 1 - side;",
-        "sweep(m, t & 1 ? a : b, t & 1 ? b : a);",
-        "if (t % 2) sweep(m, a, b); else sweep(m, b, a);",
-    ] {
-        let body = format!("long side = 0; FOR(t, 0, n) {{ {step} }} return a - b + side;");
-        let built = kernel(&body).gets("tile skew");
-        assert!(matches!(&built.nests[1].outcome, Outcome::Refused(why) if why.kind == "leftover"), "{step}");
-    }
-}
-
-#[test]
-fn a_promise_for_one_time_step_is_not_stretched_over_several() {
-    let swapping =
-        kernel("FOR(t, 0, n) { sweep(m, a, b); T *old = a; a = b; b = old; }").flags("-DAPART=restrict");
-    let promises = |passes| {
-        let context = Context::create();
-        let module = support::parse(&context, &swapping.ir());
-        support::optimise(&module, support::options(passes));
-        let text = module.to_string();
-        (text.matches("fadd").count(), text.matches("!alias.scope").count())
-    };
-    let (sums, scoped) = promises("loopwright-prepare");
-    assert!(scoped > 0);
-    assert_eq!(promises("loopwright-prepare,loop-unswap"), (3 * sums, scoped));
-}
-
-#[test]
 fn a_time_tile_may_be_wide() {
     let schedule = "tile 16 (j + 2*i, S1: i32 + 2*i + 1) { tile 4096 (k + 2*i, S1: j38 + 2*i + 1) {
         for (i) { for (j) { for (k) { S0 } } for (i32) { for (j38) { S1 } } } } }";
@@ -256,7 +224,7 @@ fn a_scalar_that_lives_through_one_of_the_loops_keeps_their_counters() {
 #[test]
 fn a_recounted_nest_tests_its_rows() {
     let shifted =
-        "FOR(k, 0, 9) FOR(j, 0, (int)m) FOR(i, 0, 9) { T *at = &a[(i + k) * 96 + j]; *at = *at / 2 + k; }";
+        "FOR(k, 0, 9) FOR(j, 0, (short)m) FOR(i, 0, 9) { T *at = &a[(i + k) * 96 + j]; *at = *at / 2 + k; }";
     let mut sides = recounted(shifted).map(|mut built| [50, 100].map(|m| built.call(Call { m, ..USUAL })));
     assert_eq!(sides.all_equal_value(), Ok([Side::Fast, Side::Fallback]));
 }
@@ -292,4 +260,9 @@ fn rows_are_told_from_shifted_and_wrapped_subscripts() {
         kernel("FOR(i, 1, n) FOR(j, i, m) a[i * (w + 1) + j] = a[(i - 1) * (w + 1) + j - i] + 1;").gets("");
     assert!(shifted.nests[0].before.contains("a[i][j] = a[i - 1][j - i] + 1"), "{}", shifted.nests[0].before);
     kernel("FOR(i, 0, n) FOR(j, 0, m) a[i * m + (j + 1) % m] = b[j * m + i];").gets("");
+}
+
+#[test]
+fn a_store_stays_in_the_header_of_a_loop_that_ends_at_its_bottom() {
+    kernel("T last = 0; long i = 0; do { c[0] = last; last = b[i]; } while (++i < n);").build();
 }
