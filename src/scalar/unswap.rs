@@ -75,8 +75,13 @@ fn period_of(flow: &Flow, id: LoopId, phi: Value) -> Option<usize> {
 
 /// The values that `x % m` or `x & m` takes in turn, where `x` moves by a constant in each iteration.
 fn remainders_of(editor: &mut Editor, id: LoopId, value: Value) -> Option<Vec<i128>> {
-    let op = value.op().filter(|op| matches!(op, Op::And | Op::URem | Op::SRem))?;
-    let right = i128::from(value.operand(1).as_int().filter(|&right| right > 0)?);
+    let (op, right) = match value.op()? {
+        op @ (Op::And | Op::URem | Op::SRem) => {
+            (op, i128::from(value.operand(1).as_int().filter(|&m| m > 0)?))
+        }
+        Op::Trunc if value.ty().int_bits() == Some(1) => (Op::And, 1),
+        _ => return None,
+    };
     let sign = if op == Op::URem { Sign::Unsigned } else { Sign::Signed };
     let (mut left, mut modulus) = (editor.evolution.value(value.operand(0), sign, value.block()?), right);
     if op == Op::And {
