@@ -3,7 +3,7 @@
 use super::{Lifter, MAX_CHAIN};
 use crate::affine::{Aff, Poly, Var};
 use crate::analysis::effects::{Effect, effect};
-use crate::ir::{Op, Predicate, Type, Value};
+use crate::ir::{Block, Op, Predicate, Type, Value};
 use crate::nest::Param;
 use indexmap::IndexSet;
 use itertools::Itertools;
@@ -181,8 +181,12 @@ impl Lifter<'_> {
 
     /// A load from `address` on the way to the region, after which nothing is written.
     fn loaded_ahead(&mut self, ty: Type, address: &Poly) -> Option<Value> {
-        let blocks =
-            std::iter::successors(Some(self.region.entry), |block| block.predecessors().exactly_one().ok());
+        let (flow, entry) = (self.flow, self.region.entry);
+        // An earlier loop may yet be rebuilt, and then hands on only the values that its exit phis name.
+        let is_open = |&block: &Block| flow.loop_of(block).is_none_or(|id| flow.contains(id, entry));
+        let blocks = std::iter::successors(Some(entry), |block| {
+            block.predecessors().exactly_one().ok().filter(is_open)
+        });
         let backwards =
             blocks.take(LOOK_BACK).flat_map(|block| block.instructions().collect_vec().into_iter().rev());
         let is_harmless = |&earlier: &Value| {

@@ -155,3 +155,11 @@ fn an_or_is_a_sum_while_its_parameter_fits_the_clear_bits() {
     let call = |w| Call { n: 3, w, ..USUAL };
     assert_eq!([-1, 0, 63, 64].map(|w| built.call(call(w))), [Fallback, Fast, Fast, Fallback]);
 }
+
+#[test]
+fn a_size_is_not_taken_from_a_loop_that_is_rebuilt_later() {
+    let context = Context::create();
+    let module = support::parse(&context, include_str!("../../data/reloaded_size.ll"));
+    let report = support::optimise(&module, Options { ignore_cost: true, ..support::options("loop-nest") });
+    assert_eq!(report.transformed().count(), 2, "{:#?}", report.nests);
+}
