@@ -238,6 +238,9 @@ impl Emitter<'_> {
                 from.as_int().zip(to.as_int()).is_some_and(|(from, to)| to - from < 8 * inner.step);
             hints.extend([("llvm.loop.isvectorized", Some(1)), ("llvm.loop.unroll.runtime.disable", None)]);
             hints.extend((!is_short).then_some(("llvm.loop.unroll.disable", None)));
+        } else if inner.holds_uneven_loop() {
+            // LLVM would unroll this loop, then each copy of that one, into a block that its back end chokes on.
+            hints.push(("llvm.loop.unroll.disable", None));
         }
         latch.add_loop_hints(&hints);
         let name = self.name(sources.map(|(_, last)| last.exit));

@@ -105,6 +105,23 @@ pub struct Cell {
     pub source: Option<Source>,
 }
 
+impl CodeLoop {
+    /// Whether a bound of some loop inside this one moves with this one's counter.
+    pub fn holds_uneven_loop(&self) -> bool {
+        let mut pending = Vec::from_iter(&self.body);
+        while let Some(code) = pending.pop() {
+            match code {
+                Code::Loop(inner) if inner.from.uses(self.var) || inner.to.uses(self.var) => return true,
+                Code::Loop(inner) => pending.extend(&inner.body),
+                Code::If { then, otherwise, .. } => pending.extend(then.iter().chain(otherwise)),
+                Code::Repeat { body, .. } | Code::Private { body, .. } => pending.extend(body),
+                Code::Set(..) | Code::Run(_) | Code::Copy(_) => {}
+            }
+        }
+        false
+    }
+}
+
 impl Cell {
     pub fn is_same(&self, other: &Cell) -> bool {
         (self.array, self.ty, self.lanes) == (other.array, other.ty, other.lanes)

@@ -83,6 +83,16 @@ impl Expr {
         if let Expr::Poly(poly) = self { poly.as_affine() } else { None }
     }
 
+    pub fn uses(&self, var: Var) -> bool {
+        match self {
+            Expr::Poly(poly) | Expr::Floor(poly, _) => poly.uses(var),
+            Expr::Min(choices) | Expr::Max(choices) => choices.iter().any(|choice| choice.uses(var)),
+            Expr::Sum(a, b) => a.uses(var) || b.uses(var),
+            Expr::Scaled(factor, value) => factor.uses(var) || value.uses(var),
+            Expr::When(tests, bound, _) => tests.iter().any(|test| test.uses(var)) || bound.uses(var),
+        }
+    }
+
     /// A bound on the absolute value of the expression and of its parts, given one for each variable.
     pub fn magnitude(&self, of: &impl Fn(Var) -> f64) -> f64 {
         match self {

@@ -231,3 +231,14 @@ fn a_value_that_is_set_in_one_iteration_does_not_start_undefined() {
     let text = total.schedule("for (i, S0: -1) { S0 S1 } S2").gets("").text();
     assert!(!text.contains("[ undef"), "{text}");
 }
+
+#[test]
+fn llvm_does_not_write_out_a_small_triangle_cell_by_cell() {
+    let triangle = "FOR(i, 0, 24) FOR(j, 0, (i < 10 ? i + 4 : 14)) A(j, i + 3) = A(j, i) * 3 + B(i, j);";
+    let (context, passes) = (Context::create(), "loopwright-prepare,loop-interchange,default<O3>");
+    let module = support::parse(&context, &kernel(triangle).of(Type::I16).ir());
+    let report = support::optimise(&module, Options { ignore_cost: true, ..support::options(passes) });
+    assert_eq!(report.transformed().count(), 1);
+    let count = module.to_string().matches("store i16").count();
+    assert!(count < 100, "{count} stores");
+}
