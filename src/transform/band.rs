@@ -116,12 +116,16 @@ impl Dimension {
                 demands.push((target, source, 0));
             }
         }
-        let mut shifts = vec![0; self.rows.len()];
-        while let Some(&(source, target, gap)) =
-            demands.iter().find(|&&(source, target, gap)| shifts[target] < shifts[source] + gap)
-        {
-            shifts[target] =
-                Some(shifts[source] + gap).filter(|&shift| shift <= MAX_SHIFT && source != target)?;
+        let (mut shifts, mut is_settled) = (vec![0; self.rows.len()], false);
+        while !std::mem::replace(&mut is_settled, true) {
+            group.solver.spend(demands.len() as u64);
+            for &(source, target, gap) in &demands {
+                if shifts[target] < shifts[source] + gap {
+                    shifts[target] =
+                        Some(shifts[source] + gap).filter(|&shift| shift <= MAX_SHIFT && source != target)?;
+                    is_settled = false;
+                }
+            }
         }
         self.rows.iter_mut().zip(&shifts).for_each(|(row, shift)| row.constant += shift);
         for (distance, &(source, target)) in self.distances.iter_mut().zip(&ends) {
@@ -195,7 +199,8 @@ impl Finder<'_, '_> {
             return self.make_legal(Dimension::of(self.group, axes.clone()));
         };
         choices.iter().find_map(|&axis| {
-            self.tries_left = self.tries_left.checked_sub(1)?;
+            self.tries_left = self.tries_left.checked_sub(1).filter(|_| !self.group.solver.is_exhausted())?;
+            self.group.solver.spend(self.group.links.len() as u64);
             axes.push(axis);
             let is_bounded = self.group.links.iter().filter(|link| !link.dependence.is_relaxed).all(|link| {
                 let (source, target) = (
