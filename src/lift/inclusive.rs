@@ -39,11 +39,12 @@ impl Limit {
 
     /// If `next` is the flag, raised unless a counter is below its limit.
     fn of_flag(flag: Value, next: Value) -> Option<Limit> {
+        let bits = flag.ty().int_bits()?;
         match next.op()? {
             Op::Select if next.operand(1) == flag && next.operand(2) == flag.ty().constant(1) => {
                 Limit::of(next.operand(0), true)
             }
-            _ if flag.ty().int_bits() == Some(1) => Limit::of(next, false),
+            _ if bits == 1 => Limit::of(next, false),
             _ => None,
         }
     }

@@ -85,3 +85,11 @@ fn each_limit_is_named() {
     in_columns(&repeated(900, |k| format!("a[i + j + {k}] += {k};"))).left_for("limit", "instructions");
     kernel(MATMUL).with(|options| options.budget = 300).left_for("limit", "budget");
 }
+
+#[test]
+fn a_pointer_that_a_test_keeps_or_replaces_is_read_as_data() {
+    let context = Context::create();
+    let module = support::parse(&context, include_str!("../../data/kept_pointer.ll"));
+    let report = support::optimise(&module, support::options("loop-nest"));
+    assert!(report.nests[0].before.contains("? at : b"), "{:#?}", report.nests);
+}
