@@ -8,8 +8,8 @@ use crate::lower::{Program, lower};
 use crate::nest::{Cause, Checks, Dependence, Legal, Nest, Reason, Schedule, Step, Tree, is_legal};
 use crate::plan::{Goal, Plan, Settings, plan};
 use crate::transform::{
-    contract, drop_degenerate_sizes, peel_borders, recount, simplify_scalars, split_index_sets,
-    transform_names,
+    contract, drop_degenerate_sizes, drop_guards, peel_borders, recount, simplify_scalars, split_index_sets,
+    transform_names, unguard_interior,
 };
 use itertools::Itertools;
 
@@ -26,7 +26,10 @@ const REWRITE_GAIN: f64 = 1.1;
 fn other_forms(nest: &Nest, solver: &Solver) -> Vec<Nest> {
     let recounted = recount(nest, solver);
     let peeled = peel_borders(recounted.as_ref().unwrap_or(nest), solver);
-    [split_index_sets(nest, solver), recounted, peeled].into_iter().flatten().collect()
+    [split_index_sets(nest, solver), recounted, peeled, unguard_interior(nest, solver)]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 /// One form of a nest, with its dependences and the plan for it.
@@ -80,6 +83,9 @@ impl Rebuilt {
             drop_degenerate_sizes(&mut lifted.nest, solver);
         }
         let has_moved_scalars = simplify_scalars(&mut lifted.nest, solver);
+        if is_free {
+            drop_guards(&mut lifted.nest, solver);
+        }
         let mut best = Planned::new(lifted.nest.clone(), None, settings, solver);
         for form in if is_free { other_forms(&lifted.nest, solver) } else { Vec::new() } {
             // A form that spends its budget must not take the best so far with it.

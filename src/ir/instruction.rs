@@ -211,6 +211,14 @@ impl Value {
         (self.is(Op::Br) && self.operands().len() == 3).then(|| self.operand(0))
     }
 
+    /// The value for which a `switch` goes to this successor. Successor 0 is the default, and has none.
+    pub fn case_value(self, successor: usize) -> Value {
+        #[cfg(llvm_22_up)]
+        return Value(llvm!(LLVMGetSwitchCaseValue(self.0, successor as u32)));
+        #[cfg(not(llvm_22_up))]
+        self.operand(2 * successor)
+    }
+
     pub fn set_successor(self, index: usize, target: Block) {
         llvm!(LLVMSetSuccessor(self.0, index as u32, target.0));
     }

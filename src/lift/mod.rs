@@ -3,6 +3,7 @@
 //! The lifter is an optimist. It computes with ideal integers, takes sizes in memory to be constant and
 //! early exits to be dead, and writes each such step down as an assumption for `Checks` to settle.
 
+mod arms;
 mod bounds;
 mod conditions;
 mod fetch;

@@ -33,6 +33,8 @@ pub struct Draft<'l, 'a> {
     pub lifter: &'l mut Lifter<'a>,
     storage: &'l mut Storage,
     pub statement: Statement,
+    /// The block in whose iterations the statement runs.
+    block: Block,
     /// Where in the trace the statement runs.
     position: usize,
     built: FxHashMap<Value, usize>,
@@ -45,12 +47,14 @@ impl<'l, 'a> Draft<'l, 'a> {
         lifter: &'l mut Lifter<'a>,
         storage: &'l mut Storage,
         statement: Statement,
+        block: Block,
         position: usize,
     ) -> Self {
         Draft {
             lifter,
             storage,
             statement,
+            block,
             position,
             built: FxHashMap::default(),
             guards: FxHashMap::default(),
@@ -256,7 +260,6 @@ impl<'l, 'a> Draft<'l, 'a> {
             return None;
         }
         let (lifter, innermost) = (&*self.lifter, Var::iter(self.statement.depth().checked_sub(1)?));
-        let here = lifter.trace.events.get(self.position)?.1;
         let (store, array, offset) = value
             .users()
             .filter(|user| user.is(Op::Store) && user.operand(0) == value)
@@ -268,7 +271,7 @@ impl<'l, 'a> Draft<'l, 'a> {
                 let is_intact = lifter.trace.positions[&store] < self.position
                     && lifter.loops_at(block) == self.statement.loops
                     && !lifter.places[&block].is_guarded
-                    && lifter.flow.dominates(block, here)
+                    && lifter.flow.dominates(block, self.block)
                     && !self.is_overwritten(target.array, store);
                 // A cell that the iterations share would order them.
                 Some((
@@ -332,11 +335,23 @@ impl<'l, 'a> Draft<'l, 'a> {
             let guard = self.guard(block)?;
             return Ok(self.push(Node::Load(index), ty, &[], guard));
         }
+        self.choice(block, ty, |draft, from| {
+            let input = phi.incoming_from(from).expect("an entry for each edge");
+            let is_from_loop = draft.lifter.is_inside(input) && draft.loops_of(input).len() > depth;
+            if is_from_loop { draft.read_kept(input, depth) } else { draft.operand(input) }
+        })
+    }
+
+    /// The operation that gives the value for whichever predecessor `block` is entered from.
+    pub fn choice(
+        &mut self,
+        block: Block,
+        ty: Ty,
+        value_from: impl Fn(&mut Self, Block) -> Result<usize, Stop>,
+    ) -> Result<usize, Stop> {
         let mut merged = None;
         for edge in self.edges_taken(block)? {
-            let input = phi.incoming_from(edge.from).expect("an entry for each edge");
-            let is_from_loop = self.lifter.is_inside(input) && self.loops_of(input).len() > depth;
-            let value = if is_from_loop { self.read_kept(input, depth)? } else { self.operand(input)? };
+            let value = value_from(self, edge.from)?;
             merged = Some(match merged {
                 Some(otherwise) if otherwise != value => match self.edge_guard(&edge)? {
                     Some(taken) => self.push(Node::Select, ty, &[taken, value, otherwise], None),

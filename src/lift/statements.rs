@@ -3,6 +3,7 @@
 //! A value is recomputed by each statement that needs it. Where that would be wrong or wasteful it is
 //! kept in a scalar instead, which adds a statement; so the trace is read until no more are added.
 
+use super::arms::closing_store;
 use super::operands::{Draft, Stop};
 use super::params::display_name;
 use super::walk::Event;
@@ -32,6 +33,8 @@ pub struct Storage {
     starts: FxHashMap<Block, Vec<Value>>,
     /// The loop that each `memset` and `memcpy` stands for.
     transfers: FxHashMap<Value, usize>,
+    /// The stores that are one write with those of the other arms. The last makes it, for the block where they meet.
+    joined: FxHashMap<Value, Option<Block>>,
     pub errno: Option<usize>,
 }
 
@@ -39,6 +42,8 @@ pub struct Storage {
 #[derive(Clone, Copy)]
 enum Write {
     Store(Value),
+    /// The last of the stores that end the arms of a branch, on behalf of them all.
+    Joined(Value),
     /// A `memset` or `memcpy`, with the loop that it stands for.
     Transfer(Value, usize),
     /// A value into a scalar with this many subscripts. `computes` if the statement is its definition.
@@ -99,6 +104,8 @@ impl Lifter<'_> {
         for position in (0..end).rev() {
             let (event, block) = self.trace.events[position];
             for write in self.writes_of(event, block, storage) {
+                let block = if let Write::Joined(store) = write { storage.joined[&store] } else { None }
+                    .unwrap_or(block);
                 statements.extend(self.build(write, block, position, storage)?.into_iter().rev());
             }
             if statements.len() > MAX_STATEMENTS {
@@ -123,9 +130,16 @@ impl Lifter<'_> {
             storage.starts.entry(start).or_default().push(phi);
             storage.writes.entry(array).or_default().push(self.trace.ends[&start]);
         }
+        for &join in self.places.keys() {
+            let stores = self.joined_stores(join).unwrap_or_default();
+            storage
+                .joined
+                .extend(stores.iter().map(|store| (*store, (Some(store) == stores.last()).then_some(join))));
+        }
         for (position, (event, block)) in self.trace.events.clone().into_iter().enumerate() {
             let arrays = match event {
                 Event::End => Vec::new(),
+                Event::Instruction(store) if storage.joined.get(&store) == Some(&None) => Vec::new(),
                 Event::Carry(phi) => Vec::from_iter(storage.carried.get(&phi).copied()),
                 Event::Instruction(instruction) => {
                     if self.memory.lengths.contains_key(&instruction) {
@@ -187,7 +201,10 @@ impl Lifter<'_> {
                 phis.filter_map(|&phi| carry(phi, self.first_value(phi)?.0)).collect()
             }
             Event::Carry(phi) => Vec::from_iter(phi.incoming_from(block).and_then(|next| carry(phi, next))),
-            Event::Instruction(store) if store.is(Op::Store) => vec![Write::Store(store)],
+            Event::Instruction(store) if store.is(Op::Store) => match storage.joined.get(&store) {
+                Some(join) => Vec::from_iter(join.map(|_| Write::Joined(store))),
+                None => vec![Write::Store(store)],
+            },
             Event::Instruction(call) if storage.transfers.contains_key(&call) => {
                 vec![Write::Transfer(call, storage.transfers[&call])]
             }
@@ -246,7 +263,7 @@ impl Lifter<'_> {
                 operations: Vec::new(),
                 accesses: Vec::new(),
             };
-            let mut draft = Draft::new(self, storage, statement, position);
+            let mut draft = Draft::new(self, storage, statement, block, position);
             match draft.write(write, block) {
                 Ok(()) => {
                     let mut statement = draft.finish();
@@ -277,6 +294,13 @@ impl Draft<'_, '_> {
                 let value = self.operand(store.operand(0))?;
                 let (access, address) = self.memory_access(store)?;
                 (access, [value].into_iter().chain(address).collect_vec(), self.guard(block)?)
+            }
+            Write::Joined(store) => {
+                let access = self.memory_access(store)?.0;
+                let value = self.choice(block, access.ty, |draft, arm| {
+                    draft.operand(closing_store(arm).expect("a store in each arm").operand(0))
+                })?;
+                (access, vec![value], self.guard(block)?)
             }
             Write::Scalar { value, array, rank, computes } => {
                 let value = if computes { self.compute(value)? } else { self.operand(value)? };

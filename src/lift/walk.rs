@@ -259,7 +259,9 @@ impl Lifter<'_> {
                     self.follow(block, targets[0], edge(place.domain.clone(), None), place.share, frontier)
                 }
                 Some(Op::Invoke) => Err(unknown_call(terminator)),
-                _ => Err(Cause::Control.because("the loops hold a switch, an indirect branch or a return")),
+                _ => Err(Cause::Control.because(
+                    "the loops hold a long switch or one that leaves them, an indirect branch or a return",
+                )),
             };
         };
         let is_side_exit = |to: Block| {

@@ -1,7 +1,7 @@
 //! Guesses at how large a nest is, for want of a profile.
 //!
 //! An unknown size is taken to make its array some millions of elements. A loop that indexes nothing counts
-//! time steps, and one that is added to another in a subscript of an image slides a small window.
+//! time steps, and one that is added to another in a subscript slides a small window.
 
 use crate::affine::{Aff, Solver, System, Var};
 use crate::nest::{Nest, Statement};
@@ -9,10 +9,14 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 const TIME_STEPS: f64 = 64.0;
+/// The side of a window on an image, and its length on a series.
 const WINDOW: f64 = 5.0;
+const TAPS: f64 = 100.0;
 const BAND: f64 = 16.0;
 /// By the rank of the array.
 const SIDES: [f64; 4] = [4_000_000.0, 2000.0, 200.0, 100.0];
+/// For a vector that meets every element of another. Either may be far longer than a matrix is wide.
+const PAIRED_VECTOR: f64 = 50_000.0;
 /// For the side of a matrix under cubic work, and for a stride that bounds no loop.
 const CUBIC_SIDE: f64 = 1000.0;
 const STRIDE: f64 = 2100.0;
@@ -192,24 +196,30 @@ fn guess(nest: &Nest, statement: &Statement, depth: usize) -> Option<f64> {
             .map(|a| a.subscripts.len())
             .max()
     };
-    let is_window = |depth| {
+    let window_rank = |depth| {
         let is_slid = |s: &Aff| {
             s.uses(Var::iter(depth))
                 && (0..depth).any(|outer| s.uses(Var::iter(outer)) && rank(outer).is_some())
         };
-        in_memory()
-            .filter(|access| access.subscripts.len() > 1)
-            .flat_map(|access| &access.subscripts)
-            .any(is_slid)
-            && !statement.target().subscripts.iter().any(|s| s.uses(Var::iter(depth)))
+        let slid = in_memory().filter(|access| access.subscripts.iter().any(is_slid));
+        let is_written = statement.target().subscripts.iter().any(|s| s.uses(Var::iter(depth)));
+        // A loop along a series that lacks ends of its own runs over what is left of the series.
+        let has_end = |side| {
+            let mut ends = statement.domain.iter().filter(|end| end.coefficient(Var::iter(depth)) == side);
+            ends.any(|end| end.without(Var::iter(depth)).is_parametric())
+        };
+        let rank = slid.map(|access| access.subscripts.len()).max();
+        rank.filter(|&rank| !is_written && (rank > 1 || (has_end(1) && has_end(-1))))
     };
     let rank_here = rank(depth)?;
-    if is_window(depth) {
-        return Some(WINDOW);
+    if let Some(rank) = window_rank(depth) {
+        return Some(if rank > 1 { WINDOW } else { TAPS });
     }
-    let spatial = (0..statement.depth()).filter(|&other| rank(other).is_some() && !is_window(other)).count();
+    let spatial =
+        (0..statement.depth()).filter(|&other| rank(other).is_some() && window_rank(other).is_none()).count();
     let side = match (rank_here, spatial) {
         (..=2, 3..) => CUBIC_SIDE,
+        (1, 2) => PAIRED_VECTOR,
         _ => SIDES[rank_here.max(spatial.min(2)).min(SIDES.len()) - 1],
     };
     let rows = in_memory().flat_map(|access| {

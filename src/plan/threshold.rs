@@ -9,10 +9,12 @@ use itertools::Itertools;
 
 /// The cycles of a typical run-time check and of setting up the new loops.
 const ENTRY_CYCLES: f64 = 150.0;
-/// The lengths tried for one parameter alone, and for all at once.
-const THIN: [f64; 7] = [2.0, 3.0, 4.0, 8.0, 16.0, 32.0, 64.0];
-const SIDES: [f64; 14] =
-    [4.0, 8.0, 12.0, 16.0, 24.0, 32.0, 64.0, 128.0, 256.0, 512.0, 1024.0, 4096.0, 32768.0, 262144.0];
+/// The lengths that are tried, for one parameter alone and for all at once.
+const LENGTHS: [f64; 16] = [
+    2.0, 3.0, 4.0, 8.0, 12.0, 16.0, 24.0, 32.0, 64.0, 128.0, 256.0, 512.0, 1024.0, 4096.0, 32768.0, 262144.0,
+];
+/// A nest that is shorter than these in every direction is not worth a check.
+const SIDES: &[f64] = LENGTHS.split_at(2).1;
 
 /// Conditions on the parameters under which `schedule` is expected to beat the source.
 pub fn size_conditions(
@@ -49,8 +51,9 @@ pub fn size_conditions(
         let loses_at = |&length: &f64| {
             length < guess && gain(&|var| if var == param { length } else { f64::INFINITY }) < 1.0
         };
-        if loses_at(&THIN[0]) {
-            let least = THIN.get(THIN.partition_point(loses_at)).map_or(guess, |length| length.min(guess));
+        if loses_at(&LENGTHS[0]) {
+            let least =
+                LENGTHS.get(LENGTHS.partition_point(loses_at)).map_or(guess, |length| length.min(guess));
             claims.push(Poly::from(param) + -(least as i128));
         }
     }

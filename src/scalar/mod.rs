@@ -15,6 +15,7 @@ mod merged_stores;
 pub mod rotate;
 pub mod seal;
 pub mod simplify;
+mod switches;
 pub mod unswap;
 
 use crate::analysis::Flow;
@@ -30,8 +31,9 @@ fn canonical_form(function: Function) -> (Flow, bool) {
 
 /// Gives loops the form that the nest engine reads, and says whether that changed the function.
 pub fn prepare_nests(function: Function) -> bool {
+    let had_switches = switches::lower(function);
     let (flow, changed) = canonical_form(function);
-    changed | merged_stores::separate(&flow)
+    had_switches | changed | merged_stores::separate(&flow)
 }
 
 /// Whether the nest engine has dealt with this loop: it is new and final, or only a fallback.

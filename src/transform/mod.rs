@@ -1,6 +1,6 @@
 //! What may be done to a nest, without regard to profit. Knows nothing of LLVM or of the machine.
 //!
-//! `degenerate`, `scalars`, `split`, `peel`, `recount` and `contract` rewrite the statements.
+//! `degenerate`, `scalars`, `split`, `peel`, `recount`, `unguard` and `contract` rewrite the statements.
 //! The rest offers the parts that schedules are made of:
 //! a `Group` falls into components (distribution), or shares a `Band` of loops (fusion, shifting and
 //! skewing) that may then be permuted, tiled and run in lockstep.
@@ -14,6 +14,7 @@ mod peel;
 mod recount;
 mod scalars;
 mod split;
+mod unguard;
 
 pub use band::Dimension;
 pub use contract::contract;
@@ -24,3 +25,4 @@ pub use peel::peel_borders;
 pub use recount::recount;
 pub use scalars::simplify_scalars;
 pub use split::split_index_sets;
+pub use unguard::{drop_guards, unguard_interior};

@@ -12,6 +12,7 @@ const STRADDLING: f64 = 1.35;
 /// A loop that steps this many bytes at a time defeats the prefetchers, and crowds few cache sets.
 const FAR_STEP: f64 = 512.0;
 const FAR_STEP_CYCLES: f64 = 1.2;
+const LANE_BRANCH_CYCLES: f64 = 3.0;
 /// Each row that a body touches wants a register for its address.
 const ADDRESS_REGISTERS: f64 = 11.0;
 
@@ -301,6 +302,8 @@ impl Body<'_, '_> {
         if is_guarded {
             let has_masks = self.model.machine.vector_bytes >= 32 && access.ty.bytes >= 4;
             moves *= if lanes == 1.0 || has_masks { 2.0 } else { 3.0 * lanes };
+            // Cells that lie apart take a branch for each lane.
+            stalls += if lines == lanes && lanes > 1.0 { lanes * LANE_BRANCH_CYCLES } else { 0.0 };
         }
         *if access.is_write { &mut ports.stores } else { &mut ports.loads } += often * moves;
         ports.shuffles += often * shuffles;

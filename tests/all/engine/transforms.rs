@@ -266,3 +266,27 @@ fn rows_are_told_from_shifted_and_wrapped_subscripts() {
 fn a_store_stays_in_the_header_of_a_loop_that_ends_at_its_bottom() {
     kernel("T last = 0; long i = 0; do { c[0] = last; last = b[i]; } while (++i < n);").build();
 }
+
+#[test]
+fn arms_that_write_one_cell_are_one_statement() {
+    let statements = |arms: &str| {
+        let built = for_avx2(&format!("FOR(j, 1, m) FOR(i, 1, n) {{ {arms} }}")).of(Type::I32).gets("");
+        built.nests[0].before.matches(" a[i][j] = ").count()
+    };
+    let ways = "if (B(i, j) & 1) A(i, j) = A(i - 1, j - 1) + 1; else if (B(i, j) & 2) A(i, j) = A(i - 1, j);";
+    assert_eq!(statements(&format!("{ways} else A(i, j) = C(i, j);")), 1);
+    // One way writes nothing, writes another cell, or goes on to use memory.
+    assert_eq!(statements(ways), 2);
+    assert_eq!(statements(&format!("{ways} else A(i, j - 1) = C(i, j);")), 2);
+    assert_eq!(statements(&format!("{ways} else {{ A(i, j) = C(i, j); C(i, j) = A(j, i); }}")), 3);
+}
+
+#[test]
+fn an_arm_does_not_read_a_copy_that_only_the_others_make() {
+    let (copied, alone) =
+        ("C(i, j) = v; if (v & 1) A(i, j) = B(i - 1, j); else A(i, j) = B(i, j - 1);", "A(i, j) = v + 1;");
+    for (test, then, otherwise) in [("i > 3", copied, alone), ("i <= 3", alone, copied)] {
+        let arms = format!("T v = B(i, j) * 3; if ({test}) {{ {then} }} else {{ {otherwise} }}");
+        for_avx2(&format!("FOR(j, 1, m) FOR(i, 1, n) {{ {arms} }}")).of(Type::I32).gets("");
+    }
+}

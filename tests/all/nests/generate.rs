@@ -307,13 +307,32 @@ impl Generator {
                 let otherwise = self.chance(30).then(|| Statement::Store(self.any_cell(), self.constant()));
                 Statement::If(self.condition(), vec![statement], otherwise.into_iter().collect())
             } else {
-                statement
+                self.in_one_arm(statement)
             });
         }
         if self.odd(70) {
             body.insert(self.rng.usize(..=body.len()), self.odd_statement());
         }
         if self.odd(4) { vec![] } else { body }
+    }
+
+    /// Now and then makes a store one of several ways to give its cell a value.
+    fn in_one_arm(&mut self, mut statement: Statement) -> Statement {
+        let Statement::Store(cell, _) = statement.clone() else { return statement };
+        let mut percent = 5;
+        while self.chance(std::mem::replace(&mut percent, 40)) {
+            let value = if self.chance(50) { self.any_load() } else { self.constant() };
+            let mut other = vec![Statement::Store(cell.clone(), value)];
+            if self.chance(20) {
+                other.insert(self.rng.usize(..2), Statement::Store(self.any_cell(), self.any_load()));
+            }
+            let test = if self.chance(50) { Condition::Below(self.any_cell(), 0) } else { self.condition() };
+            statement = match self.chance(50) {
+                true => Statement::If(test, vec![statement], other),
+                false => Statement::If(test, other, vec![statement]),
+            };
+        }
+        statement
     }
 
     /// A loop over all of a size.
