@@ -8,8 +8,8 @@ use crate::lower::{Program, lower};
 use crate::nest::{Cause, Checks, Dependence, Legal, Nest, Reason, Schedule, Step, Tree, is_legal};
 use crate::plan::{Goal, Plan, Settings, plan};
 use crate::transform::{
-    contract, drop_degenerate_sizes, drop_guards, peel_borders, recount, simplify_scalars, split_index_sets,
-    transform_names, unguard_interior,
+    contract, drop_degenerate_sizes, drop_guards, peel_borders, rebase_windows, recount, simplify_scalars,
+    split_index_sets, transform_names, unguard_interior,
 };
 use itertools::Itertools;
 
@@ -26,7 +26,8 @@ const REWRITE_GAIN: f64 = 1.1;
 fn other_forms(nest: &Nest, solver: &Solver) -> Vec<Nest> {
     let recounted = recount(nest, solver);
     let peeled = peel_borders(recounted.as_ref().unwrap_or(nest), solver);
-    [split_index_sets(nest, solver), recounted, peeled, unguard_interior(nest, solver)]
+    let rebased = rebase_windows(nest).map(|rebased| peel_borders(&rebased, solver).unwrap_or(rebased));
+    [split_index_sets(nest, solver), recounted, peeled, rebased, unguard_interior(nest, solver)]
         .into_iter()
         .flatten()
         .collect()

@@ -51,7 +51,7 @@ pub struct Nest {
     pub hints: Hints,
     /// The names of the changes to the statements, which a schedule does not show.
     pub rewrites: Vec<&'static str>,
-    /// The nest as the source has it, if this one runs in another order.
+    /// The nest as the source has it, if this one has other counters.
     pub original: Option<Rc<Nest>>,
 }
 

@@ -100,7 +100,7 @@ fn with_rows(mut schedule: Schedule, id: usize, depth: usize, rows: &[Aff]) -> S
 }
 
 /// The statement with the levels of a schedule as its iterators, given its old ones in terms of those.
-fn in_levels(nest: &Nest, statement: &Statement, old: &[Aff]) -> Statement {
+pub(super) fn in_levels(nest: &Nest, statement: &Statement, old: &[Aff]) -> Statement {
     let as_iterator = |var| if let Var::Level(level) = var { Some(Var::Iter(level).into()) } else { None };
     let value = |var| {
         if let Var::Iter(depth) = var { Some(old[usize::from(depth)].substitute(as_iterator)) } else { None }

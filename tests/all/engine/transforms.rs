@@ -290,3 +290,57 @@ fn an_arm_does_not_read_a_copy_that_only_the_others_make() {
         for_avx2(&format!("FOR(j, 1, m) FOR(i, 1, n) {{ {arms} }}")).of(Type::I32).gets("");
     }
 }
+
+#[test]
+fn a_short_switch_is_read_as_branches() {
+    let chain = "FOR(j, 0, m) FOR(i, 0, n) {
+        T kind = B(i, j) & 7;
+        if (kind == 3) A(i, j) = C(i, j); else if (kind == 1 || kind == 6) A(i, j) += 2; else if (kind == 2) C(i, j) = 0;
+    }";
+    let falling = "FOR(j, 0, m) FOR(i, 0, n) {
+        T v = 1;
+        switch (j < 2 ? i : B(i, j) & 7) { case 0: v = C(i, j); case 4: v *= 3; break; case 1: continue; case 5: C(i, j)++; }
+        A(i, j) = v;
+    }";
+    for body in [chain, falling] {
+        for_avx2(body).of(Type::I32).gets("vectorise");
+    }
+}
+
+#[test]
+fn a_cell_that_is_written_anyway_needs_no_mask() {
+    let has_masks = |start: &str| {
+        let count = format!("FOR(i, 0, n) {{ {start} FOR(j, 0, m) if (b[j] < c[i]) a[i] += 3; }}");
+        planned_for_avx2(&count).of(Type::I32).gets("vectorise").output.to_string().contains("masked.store")
+    };
+    assert!(!has_masks("a[i] = 0;"));
+    for start in ["", "if (i > 0) a[i] = 0;", "if (c[i] & 1) a[i] = 0;", "c[i] += a[i];", "a[i + 1] = 0;"] {
+        assert!(has_masks(start), "{start}");
+    }
+}
+
+#[test]
+fn the_interior_of_a_table_reads_its_neighbours_without_guards() {
+    let table = "FOR(i, 1, n) FOR(j, 1, m)
+        if ((b[i] & 3) == (c[j] & 3)) A(i, j) = A(i - 1, j - 1) + 1;
+        else if (A(i - 1, j) >= A(i, j - 1)) A(i, j) = A(i - 1, j);
+        else A(i, j) = A(i, j - 1);";
+    let mut built = planned_for_avx2(table).of(Type::I32).build();
+    assert!(["unguard", "skew", "vectorise"].iter().all(|name| built.done().transforms.contains(name)));
+    assert_eq!(built.call(Call { n: 117, m: 123, w: 128, ..USUAL }), Side::Fast);
+}
+
+#[test]
+fn a_window_is_counted_from_its_cell() {
+    let trailing = "FOR(i, m, 30 * n) { T s = 0; FOR(j, i - m, i) s += a[j]; b[i] = s / m; }";
+    let square = "FOR(y, 2, n) FOR(x, 2, m) FOR(v, y - 2, y + 3) FOR(u, x - 2, x + 3) B(y, x) += A(v, u);";
+    for body in [trailing, square] {
+        planned_for_avx2(body).gets("rebase vectorise");
+    }
+}
+
+#[test]
+fn pairs_of_points_are_rebuilt_long_before_their_guessed_number() {
+    let pairs = "FOR(i, 0, n) FOR(j, 0, n) if (i != j) c[i] += b[j] / (a[i] - a[j]);";
+    assert_eq!(planned_for_avx2(pairs).of(Type::F32).build().call(Call { n: 300, ..USUAL }), Side::Fast);
+}

@@ -319,15 +319,26 @@ impl Generator {
     /// Now and then makes a store one of several ways to give its cell a value.
     fn in_one_arm(&mut self, mut statement: Statement) -> Statement {
         let Statement::Store(cell, _) = statement.clone() else { return statement };
-        let mut percent = 5;
-        while self.chance(std::mem::replace(&mut percent, 40)) {
-            let value = if self.chance(50) { self.any_load() } else { self.constant() };
-            let mut other = vec![Statement::Store(cell.clone(), value)];
+        // LLVM makes a switch of tests that compare one value with constants.
+        let (mut percent, mut case) = (8, self.chance(30).then(|| (self.any_counter(), 0)));
+        while self.chance(std::mem::replace(&mut percent, 45)) {
+            let mut neighbour = cell.clone();
+            neighbour.subscripts.last_mut().into_iter().for_each(|last| *last = last.clone() - 1);
+            let values =
+                [Value::Load(neighbour.clone()), Value::Load(neighbour), self.any_load(), self.constant()];
+            let mut other = vec![Statement::Store(cell.clone(), self.pick(&values))];
             if self.chance(20) {
                 other.insert(self.rng.usize(..2), Statement::Store(self.any_cell(), self.any_load()));
             }
-            let test = if self.chance(50) { Condition::Below(self.any_cell(), 0) } else { self.condition() };
-            statement = match self.chance(50) {
+            let test = match &mut case {
+                Some((counter, value)) => {
+                    *value += self.rng.i64(1..3);
+                    Condition::Indices(Comparison::Equal, counter.clone(), (*value).into())
+                }
+                None if self.chance(70) => Condition::Below(self.any_cell(), 0),
+                None => self.condition(),
+            };
+            statement = match case.is_none() && self.chance(50) {
                 true => Statement::If(test, vec![statement], other),
                 false => Statement::If(test, other, vec![statement]),
             };

@@ -38,8 +38,8 @@ const COVERAGE: &[(&str, u64)] = &[
 ];
 /// Each must run in this many programs of the short run, and so must both sides of each kind of check.
 const FEWEST: u64 = 5;
-const TRANSFORMS: &str =
-    "distribute fuse shift skew interchange tile unroll-and-jam unroll vectorise pack split peel recount";
+const TRANSFORMS: &str = "distribute fuse shift skew interchange tile unroll-and-jam unroll vectorise pack split peel recount \
+     rebase unguard";
 const CHECKS: &str = "no-overlap no-wrap in-row invariant-load unit-stride no-exit trip-count size";
 
 #[test]

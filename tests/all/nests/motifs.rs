@@ -304,8 +304,10 @@ impl Generator {
         let last = if self.chance(70) { Index::from(reach + 1) } else { self.size(taps) };
         self.nest(&sizes, 0, &mut |g, at| {
             let total = g.cell(at, 10);
-            vec![g.between(taps, (-reach).into(), last.clone(), |g, tap| {
-                let mut from = at.to_vec();
+            // The window is counted from its cell, or from the start of the row.
+            let origin = if g.chance(55) { at[at.len() - 1].clone() } else { 0.into() };
+            vec![g.between(taps, origin.clone() - reach, origin.clone() + last.clone(), |g, counter| {
+                let (mut from, tap) = (at.to_vec(), counter.with(Operator::Subtract, origin));
                 let moved = from.pop().unwrap() + tap.clone() * g.pick(&[1, 1, -1]);
                 let (size, clamps) = (g.size(sizes[sizes.len() - 1]), g.chance(40));
                 let clamped = moved.clone().with(Operator::Max, 0).with(Operator::Min, size.clone() - 1);
