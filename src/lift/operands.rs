@@ -80,25 +80,7 @@ impl<'l, 'a> Draft<'l, 'a> {
     }
 
     pub fn push(&mut self, node: Node, ty: Ty, inputs: &[usize], guard: Option<usize>) -> usize {
-        let (operation, operations) =
-            (Operation { node, ty, inputs: inputs.into(), guard }, &mut self.statement.operations);
-        operations.iter().position(|known| *known == operation).unwrap_or_else(|| {
-            operations.push(operation);
-            operations.len() - 1
-        })
-    }
-
-    pub fn add_access(&mut self, access: Access) -> usize {
-        let accesses = &mut self.statement.accesses;
-        let is_same = |known: &Access| {
-            known.is_write == access.is_write
-                && known.is_same_cell(&access)
-                && known.source.is_some() == access.source.is_some()
-        };
-        accesses.iter().position(is_same).unwrap_or_else(|| {
-            accesses.push(access);
-            accesses.len() - 1
-        })
+        self.statement.add_operation(Operation { node, ty, inputs: inputs.into(), guard })
     }
 
     pub fn scalar_access(&self, array: usize, rank: usize, is_write: bool) -> Access {
@@ -108,7 +90,7 @@ impl<'l, 'a> Draft<'l, 'a> {
 
     fn read_scalar(&mut self, array: usize, rank: usize) -> usize {
         let access = self.scalar_access(array, rank, false);
-        let (ty, index) = (access.ty, self.add_access(access));
+        let (ty, index) = (access.ty, self.statement.add_access(access));
         self.push(Node::Load(index), ty, &[], None)
     }
 
@@ -235,7 +217,7 @@ impl<'l, 'a> Draft<'l, 'a> {
                 (self.lifter.invariant(value).expect("a fixed value"), self.lifter.ty(value.ty()));
             self.push(Node::Invariant(param), ty, &[], None)
         } else if let Some(access) = self.stored_copy(value) {
-            let (ty, index) = (access.ty, self.add_access(access));
+            let (ty, index) = (access.ty, self.statement.add_access(access));
             self.push(Node::Load(index), ty, &[], None)
         } else if self.must_keep(value) {
             self.read_kept(value, self.loops_of(value).len())?
@@ -271,6 +253,7 @@ impl<'l, 'a> Draft<'l, 'a> {
                 let is_intact = lifter.trace.positions[&store] < self.position
                     && lifter.loops_at(block) == self.statement.loops
                     && !lifter.places[&block].is_guarded
+                    && !self.storage.joined.contains_key(&store)
                     && lifter.flow.dominates(block, self.block)
                     && !self.is_overwritten(target.array, store);
                 // A cell that the iterations share would order them.
@@ -303,7 +286,7 @@ impl<'l, 'a> Draft<'l, 'a> {
         let guard = if effect(value) == Effect::Pure { None } else { self.guard(block)? };
         if value.is(Op::Load) {
             let (access, address) = self.memory_access(value)?;
-            let index = self.add_access(access);
+            let index = self.statement.add_access(access);
             return Ok(self.push(Node::Load(index), ty, address.as_slice(), guard));
         }
         let (node, operands) = match extremum(value) {
@@ -314,7 +297,7 @@ impl<'l, 'a> Draft<'l, 'a> {
         let operands: Vec<usize> =
             operands.into_iter().map(|operand| self.operand(operand)).collect::<Result<_, _>>()?;
         if let Some(array) = self.storage.errno.filter(|_| effect(value) == Effect::SetsErrno) {
-            self.add_access(Access::new(array, true, ty, None));
+            self.statement.add_access(Access::new(array, true, ty, None));
         }
         Ok(self.push(node, ty, &operands, guard))
     }
@@ -331,7 +314,8 @@ impl<'l, 'a> Draft<'l, 'a> {
             return Ok(self.push(Node::Index(value), ty, &[], None));
         }
         if let Some(Holder::Memory(cell)) = self.lifter.holders.of.get(&phi) {
-            let index = self.add_access(Access::new(cell.array, false, ty, Some(cell.offset.clone())));
+            let index =
+                self.statement.add_access(Access::new(cell.array, false, ty, Some(cell.offset.clone())));
             let guard = self.guard(block)?;
             return Ok(self.push(Node::Load(index), ty, &[], guard));
         }

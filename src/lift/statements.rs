@@ -33,8 +33,8 @@ pub struct Storage {
     starts: FxHashMap<Block, Vec<Value>>,
     /// The loop that each `memset` and `memcpy` stands for.
     transfers: FxHashMap<Value, usize>,
-    /// The stores that are one write with those of the other arms. The last makes it, for the block where they meet.
-    joined: FxHashMap<Value, Option<Block>>,
+    /// The stores that are one write with those of the other arms. Only the last has the block where they meet.
+    pub joined: FxHashMap<Value, Option<Block>>,
     pub errno: Option<usize>,
 }
 
@@ -42,8 +42,8 @@ pub struct Storage {
 #[derive(Clone, Copy)]
 enum Write {
     Store(Value),
-    /// The last of the stores that end the arms of a branch, on behalf of them all.
-    Joined(Value),
+    /// The last of the stores that end the arms of a branch, on behalf of them all, and where the arms meet.
+    Joined(Value, Block),
     /// A `memset` or `memcpy`, with the loop that it stands for.
     Transfer(Value, usize),
     /// A value into a scalar with this many subscripts. `computes` if the statement is its definition.
@@ -104,8 +104,7 @@ impl Lifter<'_> {
         for position in (0..end).rev() {
             let (event, block) = self.trace.events[position];
             for write in self.writes_of(event, block, storage) {
-                let block = if let Write::Joined(store) = write { storage.joined[&store] } else { None }
-                    .unwrap_or(block);
+                let block = if let Write::Joined(_, join) = write { join } else { block };
                 statements.extend(self.build(write, block, position, storage)?.into_iter().rev());
             }
             if statements.len() > MAX_STATEMENTS {
@@ -202,7 +201,7 @@ impl Lifter<'_> {
             }
             Event::Carry(phi) => Vec::from_iter(phi.incoming_from(block).and_then(|next| carry(phi, next))),
             Event::Instruction(store) if store.is(Op::Store) => match storage.joined.get(&store) {
-                Some(join) => Vec::from_iter(join.map(|_| Write::Joined(store))),
+                Some(join) => Vec::from_iter(join.map(|join| Write::Joined(store, join))),
                 None => vec![Write::Store(store)],
             },
             Event::Instruction(call) if storage.transfers.contains_key(&call) => {
@@ -295,7 +294,7 @@ impl Draft<'_, '_> {
                 let (access, address) = self.memory_access(store)?;
                 (access, [value].into_iter().chain(address).collect_vec(), self.guard(block)?)
             }
-            Write::Joined(store) => {
+            Write::Joined(store, _) => {
                 let access = self.memory_access(store)?.0;
                 let value = self.choice(block, access.ty, |draft, arm| {
                     draft.operand(closing_store(arm).expect("a store in each arm").operand(0))
@@ -312,7 +311,7 @@ impl Draft<'_, '_> {
                 (access, vec![value], guard)
             }
         };
-        let (ty, index) = (access.ty, self.add_access(access));
+        let (ty, index) = (access.ty, self.statement.add_access(access));
         self.push(Node::Store(index), ty, &inputs, guard);
         Ok(())
     }
@@ -351,7 +350,7 @@ impl Draft<'_, '_> {
         };
         let value = match source {
             Some(source) => {
-                let index = self.add_access(access(source, false));
+                let index = self.statement.add_access(access(source, false));
                 self.push(Node::Load(index), ty, &[], guard)
             }
             None => self.push(Node::Bytes(call.operand(1).as_int().unwrap_or(0) as u8), ty, &[], None),

@@ -132,6 +132,28 @@ impl Statement {
         }
     }
 
+    /// The position of the operation, which is added unless the statement has it already.
+    pub fn add_operation(&mut self, operation: Operation) -> usize {
+        self.operations.iter().position(|known| *known == operation).unwrap_or_else(|| {
+            self.operations.push(operation);
+            self.operations.len() - 1
+        })
+    }
+
+    /// Likewise for an access.
+    pub fn add_access(&mut self, access: Access) -> usize {
+        let accesses = &mut self.accesses;
+        let is_same = |known: &Access| {
+            known.is_write == access.is_write
+                && known.is_same_cell(&access)
+                && known.source.is_some() == access.source.is_some()
+        };
+        accesses.iter().position(is_same).unwrap_or_else(|| {
+            accesses.push(access);
+            accesses.len() - 1
+        })
+    }
+
     pub fn is_reduction(&self) -> bool {
         self.target().reduction.is_some()
     }

@@ -96,19 +96,10 @@ fn unguard(statement: &mut Statement, at: usize) {
     let guard = statement.operations[at].guard.take();
     let (Node::Store(_), Some(guard)) = (&statement.operations[at].node, guard) else { return };
     let cell = statement.target().clone();
-    let read = statement.accesses.iter().position(|known| !known.is_write && known.is_same_cell(&cell));
-    let read = read.unwrap_or_else(|| {
-        statement.accesses.push(Access { is_write: false, ..cell.clone() });
-        statement.accesses.len() - 1
-    });
+    let read = statement.add_access(Access { is_write: false, ..cell.clone() });
     let mut store = statement.operations.remove(at);
     let mut add = |node, inputs: &[usize]| {
-        let (operation, known) =
-            (Operation { node, ty: cell.ty, inputs: inputs.into(), guard: None }, &mut statement.operations);
-        known.iter().position(|known| *known == operation).unwrap_or_else(|| {
-            known.push(operation);
-            known.len() - 1
-        })
+        statement.add_operation(Operation { node, ty: cell.ty, inputs: inputs.into(), guard: None })
     };
     let old = add(Node::Load(read), &[]);
     store.inputs[0] = add(Node::Select, &[guard, store.inputs[0], old]);

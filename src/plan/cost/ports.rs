@@ -281,6 +281,8 @@ impl Body<'_, '_> {
         // Loads or stores, shuffles, and cache lines, for each vector.
         let (mut moves, mut shuffles, lines) = match () {
             _ if vector.is_none() => (1.0, 0.0, 0.5 / side_by_side),
+            // Each address has to be taken out of a vector, too.
+            _ if access.offset.is_none() => (lanes, 2.5 * lanes, lanes),
             _ if stride.abs() == bytes => (STRADDLING, f64::from(stride < 0.0), 0.7 / side_by_side),
             _ if stride != 0.0
                 && stride.abs() <= 4.0 * bytes

@@ -292,6 +292,18 @@ fn an_arm_does_not_read_a_copy_that_only_the_others_make() {
 }
 
 #[test]
+fn an_arm_does_not_read_back_a_store_that_waits_for_the_others() {
+    let first = "T v = B(i, j) * 3; A(i, j) = v; t = u = (v * v ^ 5) * (v >> 2) + 1;";
+    let others =
+        "if (B(i, j) & 1) A(i, j) = B(i - 1, j), t = 1, u = 2; else A(i, j) = B(i, j - 1), t = 3, u = 5;";
+    for (test, then, otherwise) in [("i > 3", first, others), ("i <= 3", others, first)] {
+        let arms =
+            format!("T t, u; if ({test}) {{ {then} }} else {{ {otherwise} }} C(i, j) = t; C(i + n, j) = u;");
+        for_avx2(&format!("FOR(j, 1, m) FOR(i, 1, n) {{ {arms} }}")).of(Type::I32).gets("");
+    }
+}
+
+#[test]
 fn a_short_switch_is_read_as_branches() {
     let chain = "FOR(j, 0, m) FOR(i, 0, n) {
         T kind = B(i, j) & 7;
