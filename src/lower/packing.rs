@@ -20,6 +20,9 @@ use crate::nest::{Dependence, Expr, Loop, LoopKind, Node, Refusal, Tree};
 use itertools::Itertools;
 use std::rc::Rc;
 
+/// No stack holds a longer panel, and its size might overflow.
+const MAX_ROWS: i64 = 1 << 24;
+
 #[derive(Clone)]
 pub struct Panel {
     origin: Origin,
@@ -109,7 +112,7 @@ impl<'a> Lowerer<'a> {
         tile.or_else(|| {
             self.solver
                 .range(&self.nest.statements[id].domain, row)
-                .and_then(|r| Some((r.min?.into(), r.count()?)))
+                .and_then(|r| Some((r.min?.into(), r.count().filter(|&rows| rows <= MAX_ROWS)?)))
         })
     }
 

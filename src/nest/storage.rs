@@ -8,6 +8,9 @@ use super::{Home, Loop, Nest, Tree};
 use crate::affine::{Aff, Solver, Var};
 use itertools::Itertools;
 
+/// Far more than any stack holds, and little enough that sizes can be added up without overflow.
+const MAX_BYTES: u64 = 1 << 32;
+
 pub struct Buffer {
     pub array: usize,
     /// How many loops are around the sequence in which the buffer lives.
@@ -31,7 +34,7 @@ pub enum Span {
 
 impl Nest {
     /// The buffer of a scalar, when `around` encloses `sequence` and that holds all its users.
-    /// `None` if its size would depend on the parameters.
+    /// `None` if its size would depend on the parameters, or be enormous.
     pub fn buffer(
         &self,
         array: usize,
@@ -67,7 +70,8 @@ impl Nest {
                         .filter_map(|&id| solver.range(&self.statements[id].domain, &first_unknown.into()));
                     let ends: Option<Vec<i64>> = ranges.flat_map(|range| [range.min, range.max]).collect();
                     let (first, last) = ends?.into_iter().minmax().into_option()?;
-                    (last - first + 1, first_unknown.into(), Span::Fixed { first, count: last - first + 1 })
+                    let count = last.checked_sub(first)?.checked_add(1)?;
+                    (count, first_unknown.into(), Span::Fixed { first, count })
                 }
             };
             unknown.retain(|&var| !row.uses(var));
@@ -85,7 +89,7 @@ impl Nest {
             .filter_map(|(id, outer)| outer.row(id))
             .collect_vec();
         dimensions.sort_by_key(|(row, _)| vector_rows.iter().any(|lanes| lanes.offset_from(row).is_some()));
-        let bytes = (cells as u64).saturating_mul(u64::from(ty.bytes));
+        let bytes = (cells as u64).checked_mul(ty.bytes.into()).filter(|&bytes| bytes <= MAX_BYTES)?;
         let is_in_lanes = dimensions
             .iter()
             .all(|(_, span)| matches!(span, Span::Level(level) if !private[*level].kind.is_tile()));

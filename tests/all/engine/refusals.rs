@@ -93,3 +93,14 @@ fn a_pointer_that_a_test_keeps_or_replaces_is_read_as_data() {
     let report = support::optimise(&module, support::options("loop-nest"));
     assert!(report.nests[0].before.contains("? at : b"), "{:#?}", report.nests);
 }
+
+#[test]
+fn a_buffer_whose_size_overflows_does_not_fit() {
+    let cube = "FOR(i, 0, n) FOR(j, 0, m) FOR(k, 0, m) if (i < 1 << 30 && j < 1 << 30 && k < 1 << 30) {
+        T t = B(i, k) / (B(j, i) + 2);
+        A(i, j) += t;
+        C(j + 1, k) -= t;
+    }";
+    let apart = "for (i) { for (j) { for (k) { S0 } } } for (i) { for (j) { for (k) { S1 S2 } } }";
+    kernel(cube).schedule(apart).left_for("scratch", "");
+}
