@@ -16,7 +16,7 @@ use super::registers::Use;
 use super::runs::Pattern;
 use super::{Lowered, Lowerer, Scope};
 use crate::affine::{Aff, Var};
-use crate::nest::{Dependence, Expr, Loop, LoopKind, Node, Refusal, Tree};
+use crate::nest::{Dependence, Expr, Loop, LoopKind, Node, Operation, Refusal, Tree};
 use itertools::Itertools;
 use std::rc::Rc;
 
@@ -66,10 +66,12 @@ impl<'a> Lowerer<'a> {
             let Some((base, rows)) = inner.row(id).and_then(|row| self.extent(id, row, scope)) else {
                 continue;
             };
-            for operation in
-                self.nest.statements[id].operations.iter().filter(|operation| operation.guard.is_none())
-            {
-                let Node::Load(index) = operation.node else { continue };
+            let loads = self.nest.statements[id].operations.iter().filter_map(|operation| match operation {
+                Operation { node: Node::Load(index), guard: None, .. } => Some(*index),
+                _ => None,
+            });
+            // Loads of one cell that have lost their different guards are still two operations.
+            for index in loads.unique() {
                 let Some(pattern) = self.pattern((id, index), scope) else { continue };
                 let moves = |var| pattern.offset.uses(var);
                 let is_reused = moves(Var::Lane(vector.0 as u16))

@@ -356,3 +356,13 @@ fn pairs_of_points_are_rebuilt_long_before_their_guessed_number() {
     let pairs = "FOR(i, 0, n) FOR(j, 0, n) if (i != j) c[i] += b[j] / (a[i] - a[j]);";
     assert_eq!(planned_for_avx2(pairs).of(Type::F32).build().call(Call { n: 300, ..USUAL }), Side::Fast);
 }
+
+#[test]
+fn an_operand_that_both_arms_load_is_packed_once() {
+    let product = "FOR(r, 0, 2) {
+        FOR(k, 0, n) FOR(j, 0, m) B(k, j) = r;
+        FOR(i, 0, n) FOR(j, 0, m) FOR(k, 0, n)
+            if (A(i, k) < 0) C(i, j) += B(k, j) * A(i, k); else C(i, j) -= B(k, j) / 3;
+    }";
+    for_avx2(product).gets("pack");
+}
