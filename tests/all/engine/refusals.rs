@@ -96,7 +96,7 @@ fn a_pointer_that_a_test_keeps_or_replaces_is_read_as_data() {
 
 #[test]
 fn a_buffer_whose_size_overflows_does_not_fit() {
-    let cube = "FOR(i, 0, n) FOR(j, 0, m) FOR(k, 0, m) if (i < 1 << 30 && j < 1 << 30 && k < 1 << 30) {
+    let cube = "FOR(i, 0, n) FOR(j, 0, m) FOR(k, 0, m) if (i < 99999999 && j < 99999999 && k < 99999999) {
         T t = B(i, k) / (B(j, i) + 2);
         A(i, j) += t;
         C(j + 1, k) -= t;
