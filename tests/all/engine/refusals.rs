@@ -104,3 +104,11 @@ fn a_buffer_whose_size_overflows_does_not_fit() {
     let apart = "for (i) { for (j) { for (k) { S0 } } } for (i) { for (j) { for (k) { S1 S2 } } }";
     kernel(cube).schedule(apart).left_for("scratch", "");
 }
+
+#[test]
+fn a_long_switch_is_left_to_its_jump_table() {
+    let cases = (0..8).map(|case| format!("case {case}: A(i, j + {case}) += {case} + 1; break;"));
+    let cases = cases.collect::<Vec<_>>().join(" ");
+    let body = format!("FOR(j, 0, m) FOR(i, 0, n) switch (B(i, j) & 15) {{ {cases} }}");
+    kernel(&body).of(crate::nests::program::Type::I32).left_for("control-flow", "long switch");
+}

@@ -366,3 +366,9 @@ fn an_operand_that_both_arms_load_is_packed_once() {
     }";
     for_avx2(product).gets("pack");
 }
+
+#[test]
+fn a_band_of_a_matrix_is_not_counted_along_its_diagonals() {
+    let built = for_avx2("FOR(i, 4, n) FOR(j, i - 4, i + 5) c[i] += A(i, j) * b[j];").gets("");
+    assert!(!built.done().transforms.contains(&"rebase"), "{:#?}", built.nests);
+}
